@@ -1,0 +1,1 @@
+"""Removes background music from speech, so that recognisers make fewer errors."""

@@ -1,0 +1,1 @@
+"""Mixing, scoring and plotting."""

@@ -1,0 +1,1 @@
+"""Non-negative factorisation under the KL divergence."""

@@ -1,0 +1,1 @@
+"""Ways to take music out of speech."""

@@ -1,0 +1,138 @@
+"""What every method shares: its result, and the blocks that bound its memory."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import overload
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from nmffront.dsp.waveform import as_waveform, check_rate
+
+BLOCK_SECONDS = 16
+OVERLAP_SECONDS = 2
+# Up to this much is separated whole, so no block is ever a short stub.
+LONGEST_BLOCK_SECONDS = 24
+
+
+@dataclass(frozen=True)
+class Match:
+    """A catalog recording that plays from `start` to `end` seconds, at `level_db` against full scale."""
+
+    jingle: str
+    start: float
+    end: float
+    level_db: float
+
+
+@dataclass(frozen=True)
+class Separation:
+    """Float32 waveforms as long as the input, and the catalog music that was found."""
+
+    speech: np.ndarray
+    music: np.ndarray
+    matches: tuple[Match, ...] = ()
+
+
+@dataclass(frozen=True)
+class Hints:
+    """What is known of an utterance: who speaks, and audio from the pauses around it, at its rate."""
+
+    speaker: str | None = None
+    pauses: np.ndarray | None = None
+
+
+class Separator(ABC):
+    """Splits a mixture into speech and music. Results depend on the arguments alone."""
+
+    uses_pauses = False
+
+    @abstractmethod
+    def separate_block(self, samples: np.ndarray, rate: int, hints: Hints) -> Separation:
+        """Separate one sample to LONGEST_BLOCK_SECONDS of checked float32 audio."""
+
+    def stream(self, chunks: Iterable[np.ndarray], rate: int, hints: Hints) -> Iterator[Separation]:
+        """Separate float32 audio of any length, piece by piece; how it is cut into chunks does not matter.
+
+        Blocks overlap and are cross-faded. Times count from the start of the stream, and
+        `join_matches` mends the matches that block edges cut.
+        """
+        overlap = OVERLAP_SECONDS * rate
+        tails: list[np.ndarray] = []
+        for offset, block, is_last in _blocks(chunks, rate):
+            result = self.separate_block(block, rate, hints)
+            signals = [result.speech, result.music]
+            if tails:
+                signals = [_cross_fade(tail, signal) for tail, signal in zip(tails, signals, strict=True)]
+            end = len(block) if is_last else len(block) - overlap
+            tails = [signal[end:] for signal in signals]
+            matches = (replace(m, start=m.start + offset, end=m.end + offset) for m in result.matches)
+            yield Separation(signals[0][:end], signals[1][:end], tuple(matches))
+
+    def separate(
+        self, samples: ArrayLike, rate: int, *, speaker: str | None = None, pauses: ArrayLike | None = None
+    ) -> Separation:
+        """Separate one mono int16 or float waveform. `pauses` is nearby audio in which nobody speaks."""
+        waveform = as_waveform(samples)
+        hints = Hints(speaker, None if pauses is None else as_waveform(pauses))
+        pieces = list(self.stream([waveform], check_rate(rate), hints)) or [Separation(waveform, waveform)]
+        return Separation(
+            np.concatenate([piece.speech for piece in pieces]),
+            np.concatenate([piece.music for piece in pieces]),
+            join_matches(match for piece in pieces for match in piece.matches),
+        )
+
+    @overload
+    def __call__(self, samples: np.ndarray, rate: int, *, speaker: str | None = None) -> np.ndarray: ...
+    @overload
+    def __call__(self, samples: list[np.ndarray], rate: int, *, speaker: str | None = None) -> list[np.ndarray]: ...
+    def __call__(
+        self, samples: np.ndarray | list[np.ndarray], rate: int, *, speaker: str | None = None
+    ) -> np.ndarray | list[np.ndarray]:
+        """The speech, as float32 in [-1, 1], of one waveform or of each in a list."""
+        if isinstance(samples, list | tuple) and all(hasattr(item, "__len__") for item in samples):
+            return [self.separate(item, rate, speaker=speaker).speech for item in samples]
+        return self.separate(samples, rate, speaker=speaker).speech
+
+
+class Passthrough(Separator):
+    """`--method none`."""
+
+    def separate_block(self, samples: np.ndarray, rate: int, hints: Hints) -> Separation:
+        return Separation(samples, np.zeros_like(samples))
+
+    def stream(self, chunks: Iterable[np.ndarray], rate: int, hints: Hints) -> Iterator[Separation]:
+        return (self.separate_block(chunk, rate, hints) for chunk in chunks if len(chunk))
+
+
+def join_matches(matches: Iterable[Match]) -> tuple[Match, ...]:
+    """Merge the matches of one jingle that touch or overlap, averaging their power."""
+    joined: list[Match] = []
+    for match in sorted(matches, key=lambda match: (match.jingle, match.start)):
+        if joined and joined[-1].jingle == match.jingle and match.start <= joined[-1].end + 0.05:
+            last = joined.pop()
+            seconds = np.array([last.end - last.start, match.end - match.start]) + 1e-9
+            power = np.average(10 ** (np.array([last.level_db, match.level_db]) / 10), weights=seconds)
+            match = Match(match.jingle, last.start, max(last.end, match.end), float(10 * np.log10(power)))
+        joined.append(match)
+    return tuple(sorted(joined, key=lambda match: match.start))
+
+
+def _blocks(chunks: Iterable[np.ndarray], rate: int) -> Iterator[tuple[int, np.ndarray, bool]]:
+    """Each block with its start in seconds, and whether it is the last."""
+    step = BLOCK_SECONDS - OVERLAP_SECONDS
+    pending, offset = np.empty(0, np.float32), 0
+    for chunk in chunks:
+        pending = np.concatenate([pending, chunk]) if len(pending) else chunk
+        while len(pending) > LONGEST_BLOCK_SECONDS * rate:
+            yield offset, pending[: BLOCK_SECONDS * rate], False
+            pending, offset = pending[step * rate :], offset + step
+    if len(pending):
+        yield offset, pending, True
+
+
+def _cross_fade(tail: np.ndarray, signal: np.ndarray) -> np.ndarray:
+    """Written as a correction to the tail, so that blocks which agree come through exactly."""
+    rise = np.sin(np.linspace(0, np.pi / 2, len(tail), dtype=np.float32)) ** 2
+    return np.concatenate([tail + rise * (signal[: len(tail)] - tail), signal[len(tail) :]])

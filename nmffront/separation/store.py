@@ -1,0 +1,84 @@
+"""Dictionaries, catalogs and networks on disk: versioned `.npz` files without pickle."""
+
+import math
+import os
+import zipfile
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+
+from nmffront.errors import ModelError, ParameterError
+from nmffront.files import replacing
+
+FORMAT_VERSIONS = {"dictionary": 1, "catalog": 1, "model": 1}
+MAX_BYTES = 8 * 2**30
+
+StrPath = str | os.PathLike[str]
+_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, LookupError, TypeError, ValueError, RuntimeError, OSError)
+
+
+def check_replaceable(path: StrPath, kind: str) -> None:
+    """Refuse to write a `kind` over anything but an older file of that kind."""
+    path = Path(path)
+    if not path.parent.is_dir():
+        raise ParameterError(f"cannot write {path}: there is no folder {path.parent}")
+    if path.exists():
+        try:
+            replaceable = kind_of(path) == kind
+        except ModelError:
+            replaceable = False
+        if not replaceable:
+            raise ParameterError(f"{path} exists and is not a {kind}; remove it, or name another output file")
+
+
+def save_arrays(path: StrPath, kind: str, arrays: Mapping[str, np.ndarray]) -> None:
+    """The same arrays always give the same bytes."""
+    check_replaceable(path, kind)
+    header = {"kind": np.array(kind), "version": np.array(FORMAT_VERSIONS[kind])}
+    with replacing(Path(path)) as file, zipfile.ZipFile(file, "w") as archive:
+        for name, array in {**header, **arrays}.items():
+            with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w", force_zip64=True) as member:
+                np.lib.format.write_array(member, np.asarray(array), allow_pickle=False)
+
+
+def kind_of(path: StrPath) -> str:
+    with _opened(path, "dictionary, catalog or model") as archive:
+        return str(_read(archive, "kind.npy"))
+
+
+@contextmanager
+def loading(path: StrPath, kind: str) -> Iterator[dict[str, np.ndarray]]:
+    """Yield the file's arrays. A missing key or bad value met inside the block is reported as damage."""
+    with _opened(path, kind) as archive:
+        found, version = str(_read(archive, "kind.npy")), int(_read(archive, "version.npy"))
+        if found != kind:
+            advice = f"; pass it as --{found}" if found in FORMAT_VERSIONS else ""
+            raise ModelError(f"{path} is a {found}, not a {kind}{advice}")
+        if version > FORMAT_VERSIONS[kind]:
+            raise ModelError(f"{path} is a {kind} of format {version}, newer than this release; upgrade nmffront")
+        if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
+            raise ModelError(f"{path} unpacks to more than the limit of {MAX_BYTES // 2**30} GiB")
+        yield {name.removesuffix(".npy"): _read(archive, name) for name in archive.namelist()}
+
+
+@contextmanager
+def _opened(path: StrPath, kind: str) -> Iterator[zipfile.ZipFile]:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            yield archive
+    except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
+        raise ModelError(f"cannot read the {kind} {path}: {error.strerror}") from None
+    except _DAMAGE as error:
+        raise ModelError(f"{path} is damaged, or is not an nmffront {kind} ({error}); copy or build it again") from None
+
+
+def _read(archive: zipfile.ZipFile, name: str) -> np.ndarray:
+    """Unlike `np.load`, allocate for the bytes that are there, not for the shape that a header claims."""
+    with archive.open(name) as member:
+        np.lib.format.read_magic(member)
+        shape, fortran_order, dtype = np.lib.format.read_array_header_1_0(member)
+        data = member.read(min(math.prod(shape) * dtype.itemsize, MAX_BYTES) + 1)
+    return np.frombuffer(data, dtype).reshape(shape, order="F" if fortran_order else "C")

@@ -1,0 +1,1 @@
+"""Training the mask network. Needs the `train` extra."""
