@@ -88,8 +88,8 @@ class MaskNetwork(nn.Module):
     def __init__(
         self,
         cues: int = CUES,
-        channels: int = 32,
-        width: int = 256,
+        channels: int = 48,
+        width: int = 224,
         trunk: tuple[int, ...] = (1, 2, 4, 0, 1, 8, 0, 2, 1),
     ) -> None:
         super().__init__()

@@ -1,0 +1,80 @@
+"""Weights of fixed bases that minimise KL(spectra || weights @ bases).
+
+Shapes: spectra (frames, bins), bases (count, bins), weights (frames, count).
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+# Above float32's denormal range even after a product: denormals slow matrix products many times over.
+_FLOOR = 1e-18
+_MAX_LEAP = 4.0
+
+
+def kl_divergence(spectra: np.ndarray, model: np.ndarray) -> float:
+    spectra, model = spectra.astype(np.float64), model.astype(np.float64)
+    return float(np.sum(spectra * np.log((spectra + _FLOOR) / (model + _FLOOR)) - spectra + model))
+
+
+def _fit_ratio(spectra: np.ndarray, weights: np.ndarray, bases: np.ndarray) -> np.ndarray:
+    model = weights @ bases
+    model += _FLOOR
+    return np.divide(spectra, model, out=model)
+
+
+def multiplicative_weights(spectra: np.ndarray, bases: np.ndarray, updates: int) -> np.ndarray:
+    """Raj et al.'s Eq. 4, from their all-ones start."""
+    weights = np.ones((len(spectra), len(bases)), spectra.dtype)
+    unit_bases = bases / (bases.sum(axis=1, keepdims=True) + _FLOOR)
+    for _ in range(updates):
+        weights *= _fit_ratio(spectra, weights, bases) @ unit_bases.T
+        np.maximum(weights, _FLOOR, out=weights)
+    return weights
+
+
+def accelerated_weights(
+    spectra: np.ndarray,
+    bases: np.ndarray,
+    stages: Sequence[tuple[int, float]],
+    *,
+    step: float = 2.5,
+    momentum: float = 0.85,
+    run_frames: int = 48,
+) -> np.ndarray:
+    """The same problem by heavy-ball steps on the weights' logarithms, dropping bases that have died.
+
+    Each stage is a number of updates and the share of the bases that they use. Neighbouring frames
+    need much the same bases, so once pruning starts, each run of frames keeps its own.
+    """
+    totals, sizes = spectra.sum(axis=1, keepdims=True), bases.sum(axis=1) + _FLOOR
+    shapes, unit_bases = spectra / (totals + _FLOOR), bases / sizes[:, None]
+
+    def descend(shapes: np.ndarray, bases: np.ndarray, weights: np.ndarray, velocity: np.ndarray, updates: int) -> None:
+        for _ in range(updates):
+            factor = _fit_ratio(shapes, weights, bases) @ bases.T
+            factor += _FLOOR
+            velocity *= momentum
+            velocity += np.log(factor, out=factor)
+            np.multiply(velocity, step, out=factor)
+            weights *= np.exp(np.clip(factor, -_MAX_LEAP, _MAX_LEAP, out=factor), out=factor)
+            weights *= 1 / weights.sum(axis=1, keepdims=True)
+            np.maximum(weights, 1e-12, out=weights)
+
+    weights = np.full((len(spectra), len(bases)), 1 / len(bases), np.float32)
+    velocity = np.zeros_like(weights)
+    descend(shapes, unit_bases, weights, velocity, stages[0][0])
+    for start in range(0, len(spectra) if stages[1:] else 0, run_frames):
+        run = slice(start, start + run_frames)
+        alive, run_weights, run_velocity = np.arange(len(bases)), weights[run], velocity[run]
+        for updates, share in stages[1:]:
+            promise = (run_weights * np.exp(np.clip(LOOK * run_velocity, -20, 20))).max(axis=0)
+            keep = np.argsort(-promise)[: max(1, round(share * len(bases)))]
+            alive, run_weights, run_velocity = alive[keep], run_weights.take(keep, 1), run_velocity.take(keep, 1)
+            descend(shapes[run], unit_bases[alive], run_weights, run_velocity, updates)
+        weights[run] = 0
+        weights[run, alive] = run_weights
+    weights *= totals
+    weights /= sizes
+    return weights
+LOOK = 5
