@@ -1,12 +1,16 @@
 """Dictionaries, catalogs and networks on disk: versioned `.npz` files without pickle."""
 
 import math
+import mmap
 import os
+import shutil
+import struct
 import zipfile
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from typing import IO, NamedTuple
 
 import numpy as np
 
@@ -17,7 +21,14 @@ FORMAT_VERSIONS = {"dictionary": 1, "catalog": 1, "model": 1}
 MAX_BYTES = 8 * 2**30
 
 StrPath = str | os.PathLike[str]
-_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, LookupError, TypeError, ValueError, RuntimeError, OSError)
+_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, LookupError, TypeError, ValueError, RuntimeError, OverflowError, OSError)
+
+
+class Spooled(NamedTuple):
+    """A flat array that fills a file, for saving what is too large to hold."""
+
+    file: IO[bytes]
+    dtype: np.dtype
 
 
 def check_replaceable(path: StrPath, kind: str) -> None:
@@ -34,14 +45,14 @@ def check_replaceable(path: StrPath, kind: str) -> None:
             raise ParameterError(f"{path} exists and is not a {kind}; remove it, or name another output file")
 
 
-def save_arrays(path: StrPath, kind: str, arrays: Mapping[str, np.ndarray]) -> None:
+def save_arrays(path: StrPath, kind: str, arrays: Mapping[str, np.ndarray | Spooled]) -> None:
     """The same arrays always give the same bytes."""
     check_replaceable(path, kind)
     header = {"kind": np.array(kind), "version": np.array(FORMAT_VERSIONS[kind])}
     with replacing(Path(path)) as file, zipfile.ZipFile(file, "w") as archive:
         for name, array in {**header, **arrays}.items():
             with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w", force_zip64=True) as member:
-                np.lib.format.write_array(member, np.asarray(array), allow_pickle=False)
+                _write(member, array)
 
 
 def kind_of(path: StrPath) -> str:
@@ -50,8 +61,11 @@ def kind_of(path: StrPath) -> str:
 
 
 @contextmanager
-def loading(path: StrPath, kind: str) -> Iterator[dict[str, np.ndarray]]:
-    """Yield the file's arrays. A missing key or bad value met inside the block is reported as damage."""
+def loading(path: StrPath, kind: str, mapped: Collection[str] = ()) -> Iterator[dict[str, np.ndarray]]:
+    """Yield the file's arrays. A missing key or bad value met inside the block is reported as damage.
+
+    Flat arrays named in `mapped` stay on disk until used, so their checksums are the caller's to test.
+    """
     with _opened(path, kind) as archive:
         found, version = str(_read(archive, "kind.npy")), int(_read(archive, "version.npy"))
         if found != kind:
@@ -61,7 +75,8 @@ def loading(path: StrPath, kind: str) -> Iterator[dict[str, np.ndarray]]:
             raise ModelError(f"{path} is a {kind} of format {version}, newer than this release; upgrade nmffront")
         if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
             raise ModelError(f"{path} unpacks to more than the limit of {MAX_BYTES // 2**30} GiB")
-        yield {name.removesuffix(".npy"): _read(archive, name) for name in archive.namelist()}
+        names = [name.removesuffix(".npy") for name in archive.namelist()]
+        yield {name: (_map if name in mapped else _read)(archive, f"{name}.npy") for name in names}
 
 
 @contextmanager
@@ -82,3 +97,24 @@ def _read(archive: zipfile.ZipFile, name: str) -> np.ndarray:
         shape, fortran_order, dtype = np.lib.format.read_array_header_1_0(member)
         data = member.read(min(math.prod(shape) * dtype.itemsize, MAX_BYTES) + 1)
     return np.frombuffer(data, dtype).reshape(shape, order="F" if fortran_order else "C")
+
+
+def _map(archive: zipfile.ZipFile, name: str) -> np.ndarray:
+    entry, file = archive.getinfo(name), archive.fp
+    if entry.compress_type != zipfile.ZIP_STORED or file is None:
+        return _read(archive, name)
+    file.seek(entry.header_offset + 26)  # the local header ends with the lengths of the two fields after it
+    file.seek(sum(struct.unpack("<HH", file.read(4).ljust(4))), os.SEEK_CUR)
+    np.lib.format.read_magic(file)
+    shape, _, dtype = np.lib.format.read_array_header_1_0(file)
+    return np.frombuffer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), dtype, math.prod(shape), file.tell())
+
+
+def _write(member: IO[bytes], array: np.ndarray | Spooled) -> None:
+    if not isinstance(array, Spooled):
+        np.lib.format.write_array(member, np.asarray(array), allow_pickle=False)
+        return
+    shape = (array.file.seek(0, os.SEEK_END) // array.dtype.itemsize,)
+    np.lib.format.write_array_header_1_0(member, {"descr": array.dtype.str, "fortran_order": False, "shape": shape})
+    array.file.seek(0)
+    shutil.copyfileobj(array.file, member)
