@@ -19,3 +19,7 @@ class TableError(NmffrontError):
 
 class AudioError(NmffrontError):
     """One recording cannot be read or processed. The others go on."""
+
+
+class SkippedError(AudioError):
+    """An utterance that Kaldi would pass over, such as an empty one. Counted, but not a failure."""

@@ -1,1 +1,77 @@
 """The `nmffront` command. Each subcommand is the `command` of the module with its name."""
+
+import importlib
+import sys
+from typing import Any
+
+import click
+
+from nmffront.errors import NmffrontError
+
+# Summaries are kept here so that `--help` imports no subcommand.
+_COMMANDS = {
+    "enhance": "Remove music from a data directory, folder, archive, file or pipe.",
+    "features": "Remove music, then write MFCCs with deltas to an archive.",
+    "make-mfcc": "Stand in for Kaldi's steps/make_mfcc.sh.",
+    "dictionary": "Build a dictionary from your own speech and music.",
+    "catalog": "Build a catalog of known jingles.",
+    "train": "Train a network on your own speech and music.",
+    "demo": "Hear and see what nmffront does, offline.",
+    "mix": "Add music to speech, to make a test set.",
+    "score": "Measure separation quality or word error rate.",
+    "plot": "Draw spectrograms.",
+}
+INTERRUPTED = 130
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            return None
+        return importlib.import_module(f"{__name__}.{cmd_name.replace('-', '_')}").command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(_COMMANDS.items()))
+
+    def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
+        ctx.meta["arguments"] = tuple(args)
+        return super().resolve_command(ctx, args)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except NmffrontError as error:
+            raise click.ClickException(str(error)) from None
+        except BrokenPipeError:
+            raise  # click ends quietly, as programs in a pipeline should
+        except OSError as error:
+            raise click.ClickException(_explain(error)) from None
+        except MemoryError:
+            raise click.ClickException("out of memory; lower --nj, or give the job more") from None
+        except KeyboardInterrupt:
+            click.echo("\nInterrupted.", err=True)
+            sys.exit(INTERRUPTED)
+
+
+def _explain(error: OSError) -> str:
+    import errno
+
+    message = f"{error.filename}: {error.strerror}" if error.filename else error.strerror or str(error)
+    if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        return f"{message}; make room for the output and in TMPDIR, then run the same command again"
+    return message
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
+@click.version_option(package_name="nmffront")
+def main() -> None:
+    """Remove background music from speech, so that recognisers make fewer errors.
+
+    \b
+    Example:
+      nmffront enhance data/test data/test_enhanced
+    """
