@@ -1,0 +1,56 @@
+"""Time derivatives of features, as Kaldi's `add-deltas` computes them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from nmffront.dsp.extractor import gather
+from nmffront.dsp.feature_options import DeltaOptions
+from nmffront.dsp.framing import frames_of
+from nmffront.errors import ParameterError
+
+BLOCK_FRAMES = 1024
+
+
+@dataclass(frozen=True, kw_only=True)
+class Deltas(DeltaOptions):
+    """Appends deltas to a (frames, columns) matrix, whose first and last rows repeat beyond its ends.
+
+    >>> Deltas(delta_order=1, delta_window=1)([[0], [2], [4]])
+    array([[0., 1.],
+           [2., 2.],
+           [4., 1.]], dtype=float32)
+    """
+
+    def __call__(self, statics: ArrayLike) -> np.ndarray:
+        matrix = np.asarray(statics, np.float32)
+        if matrix.ndim != 2 or not matrix.shape[1]:
+            raise ParameterError(f"expected features of shape (frames, columns), but got shape {matrix.shape}")
+        return gather(self.blocks(matrix), self.count_columns(matrix.shape[1]))
+
+    def count_columns(self, static_columns: int) -> int:
+        if self.truncate > static_columns:
+            raise ParameterError(f"--truncate ({self.truncate}) cannot exceed the features' {static_columns} columns")
+        return (self.truncate or static_columns) * (self.delta_order + 1)
+
+    def blocks(self, statics: np.ndarray) -> Iterator[np.ndarray]:
+        """The result in runs of rows, so that a long recording's need not be held at once."""
+        columns, reach = self.truncate or statics.shape[1], self.delta_order * self.delta_window
+        for start in range(0, len(statics), BLOCK_FRAMES):
+            rows = min(BLOCK_FRAMES, len(statics) - start)
+            context = statics.take(np.arange(start - reach, start + rows + reach), axis=0, mode="clip")[:, :columns]
+            shifted = frames_of(context.ravel(), rows * columns, columns).copy()
+            yield (self._filters @ shifted).reshape(-1, rows, columns).transpose(1, 0, 2).reshape(rows, -1)
+
+    @cached_property
+    def _filters(self) -> np.ndarray:
+        """One filter for each order. Applying the first twice instead would differ near the ends."""
+        slope = np.arange(-self.delta_window, self.delta_window + 1)
+        filters = np.zeros((self.delta_order + 1, 2 * self.delta_order * self.delta_window + 1))
+        filters[0, filters.shape[1] // 2] = 1
+        for order in range(self.delta_order):
+            filters[order + 1] = np.convolve(filters[order], slope / (slope @ slope), "same")
+        return filters.astype(np.float32)
