@@ -1,0 +1,22 @@
+"""`nmffront plot`."""
+
+import click
+
+
+@click.command("plot")
+@click.argument("before")
+@click.argument("after")
+@click.argument("picture")
+@click.option("--utterance", metavar="ID", help="Which one to draw, where BEFORE holds several.  [default: the first]")
+def command(before: str, after: str, picture: str, utterance: str | None) -> None:
+    """Draw spectrograms of BEFORE, AFTER and the music that was removed.
+
+    BEFORE and AFTER are audio files, data directories or folders. PICTURE ends in .png, .pdf or .svg.
+
+    \b
+    Example:
+      nmffront plot noisy.wav enhanced.wav picture.png
+    """
+    from nmffront.corpus.plotting import plot_utterance
+
+    plot_utterance(before, after, picture, utterance=utterance)
