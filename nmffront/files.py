@@ -1,8 +1,10 @@
 """Writing a file so that it is either whole or absent, and knowing it again as ours."""
 
 import errno
+import itertools
 import os
-from collections.abc import Iterator
+import zlib
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
@@ -13,9 +15,9 @@ _STAMP = "user.nmffront"
 
 
 @contextmanager
-def replacing(path: Path, scratch: Path | None = None) -> Iterator[BinaryIO]:
-    """Write beside `path`, or in `scratch` on the same disk, and rename over it only if the block ends well."""
-    partial = (scratch or path.parent) / f".nmffront-{os.urandom(8).hex()}.partial"
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """Write beside `path`, and rename over it only if the block ends well."""
+    partial = path.with_name(f"{_partial_prefix(path)}-{os.urandom(8).hex()}.partial")
     try:
         with partial.open("x+b") as file:
             yield file
@@ -38,6 +40,28 @@ def is_foreign(path: Path) -> bool:
         return False
     except OSError as error:
         return error.errno == errno.ENODATA
+
+
+def set_aside(path: Path, backup: Path) -> Path:
+    """Move a file into the folder `backup`, over nothing that is there."""
+    backup.mkdir(exist_ok=True)
+    names = (backup / (f"{path.name}.{copy}" if copy else path.name) for copy in itertools.count())
+    return path.rename(next(name for name in names if not os.path.lexists(name)))
+
+
+def remove_partials(paths: Iterable[Path]) -> None:
+    """Clear what killed writers of `paths` left behind. Call it only while nobody else writes them."""
+    partials: dict[Path, list[Path]] = {}
+    for path in paths:
+        if (folder := path.parent) not in partials:
+            partials[folder] = list(folder.glob(".nmffront-*.partial"))
+        for partial in partials[folder]:
+            if partial.name.startswith(_partial_prefix(path)):
+                partial.unlink(missing_ok=True)
+
+
+def _partial_prefix(path: Path) -> str:
+    return f".nmffront-{zlib.crc32(os.fsencode(path.name)):08x}"
 
 
 def _stamp(path: Path) -> bytes:

@@ -94,7 +94,7 @@ def _from_data_dir(folder: Path, channel: int | None) -> Source:
             Utterance(key, entries.get(segment.recording), speakers.get(key), channel, segment, recordings)
             for key, segment in segments.items()
         ]
-    tables = tuple(str(folder / name) for name in ("wav.scp", "segments", "utt2spk", "spk2utt", "text"))
+    tables = tuple(str(folder / name) for name in ("wav.scp", "segments", "utt2spk"))
     return Source(str(folder), "data", utterances, tables)
 
 

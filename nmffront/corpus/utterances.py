@@ -2,6 +2,7 @@
 
 import bisect
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -80,6 +81,12 @@ class Utterance:
         assert self.entry
         return self.entry.open().clip(self.channel)
 
+    def preload(self) -> None:
+        """Decode a segment's recording now, for processes forked later to share."""
+        if self.segment and self.recordings:
+            with suppress(AudioError):
+                self.recordings.open(self.segment.recording)
+
     def pauses(self, clip: Clip) -> np.ndarray | None:
         return self.recordings.pauses(self.segment.recording, clip) if self.segment and self.recordings else None
 
@@ -88,13 +95,13 @@ class Utterance:
         chunks, rate = self.read_chunks()
         return np.concatenate(list(chunks)), rate
 
-    def read_chunks(self) -> tuple[Iterator[np.ndarray], int]:
-        """As `read`, a few megabytes at a time."""
+    def read_chunks(self, *, all_channels: bool = False) -> tuple[Iterator[np.ndarray], int]:
+        """As `read`, a few megabytes at a time; (samples, channels) with `all_channels`."""
         try:
             clip = self.open()
         except AudioError as error:
             raise type(error)(f"{self.label}: {error}") from None
-        return clip.chunks(), clip.rate
+        return clip.chunks(all_channels=all_channels), clip.rate
 
 
 def _gaps_between(spoken: list[tuple[int, int]], length: int) -> Iterator[tuple[int, int]]:

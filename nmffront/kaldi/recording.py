@@ -65,19 +65,19 @@ class Clip:
             return f"has {self.recording.channels} channels; using channel 0 (choose with --channel)"
         return None
 
-    def raw_chunks(self) -> Iterator[np.ndarray]:
-        """The samples as they are stored."""
+    def stored_frames(self) -> Iterator[np.ndarray]:
+        """(samples, channels) arrays of every channel, in the type that they are stored in."""
         recording = self.recording
         frame_bytes, step = recording.channels * recording.dtype.itemsize, CHUNK_VALUES // recording.channels
         data = recording.data.part(self.start * frame_bytes, self.length * frame_bytes)
         for first in range(0, self.length, step):
             frames = np.frombuffer(data.read(first * frame_bytes, step * frame_bytes), recording.dtype)
-            yield np.ascontiguousarray(frames[self.channel or 0 :: recording.channels])
+            yield frames.reshape(-1, recording.channels)
 
-    def chunks(self) -> Iterator[np.ndarray]:
-        """Float32 samples in [-1, 1], a few megabytes at a time."""
+    def chunks(self, *, all_channels: bool = False) -> Iterator[np.ndarray]:
+        """Float32 samples in [-1, 1], a few megabytes at a time; (samples, channels) with `all_channels`."""
         scale = np.float32(1 / PCM_SCALE if self.recording.dtype.kind == "i" else 1)
-        return (chunk * scale for chunk in self.raw_chunks())
+        return ((frames if all_channels else frames[:, self.channel or 0]) * scale for frames in self.stored_frames())
 
     def read(self) -> np.ndarray:
         return np.concatenate(list(self.chunks()))

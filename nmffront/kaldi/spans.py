@@ -32,7 +32,10 @@ class Span:
     def read(self, position: int, count: int) -> bytes:
         """Up to `count` bytes; fewer only where the span ends."""
         count = min(count, self.size - position)
-        data = os.pread(self.file.number, count, self.start + position) if count > 0 else b""
+        try:
+            data = os.pread(self.file.number, count, self.start + position) if count > 0 else b""
+        except OSError as error:
+            raise AudioError(f"cannot read it: {error.strerror}") from None
         if len(data) < count:
             raise AudioError("the file was truncated while it was being read")
         return data

@@ -1,0 +1,44 @@
+"""The checks that keep a run from overwriting its inputs, or anyone else's files."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from nmffront.errors import ParameterError
+from nmffront.files import is_foreign
+
+
+def refuse_inputs(outputs: Iterable[Path], inputs: Iterable[str | Path]) -> None:
+    """Files are compared by inode, so no link or other spelling of a path hides one."""
+    existing = {identity: path for path in outputs if (identity := _identity(path))}
+    for path in inputs if existing else ():
+        if (identity := _identity(path)) and (output := existing.get(identity)):
+            raise ParameterError(f"writing {output} would overwrite the input {path}; choose another output")
+
+
+def check_named_outputs(paths: Iterable[Path]) -> None:
+    """For the files that a command line names: each is new, empty, or an earlier output of ours."""
+    seen = set()
+    for path in paths:
+        real = Path(os.path.realpath(path))
+        if real in seen:
+            raise ParameterError(f"{path} is named for two outputs; give each its own file")
+        seen.add(real)
+        if real.is_dir():
+            raise ParameterError(f"{path} is a folder; name a file")
+        if not real.parent.is_dir():
+            raise ParameterError(f"cannot write {path}: there is no folder {real.parent}")
+        if is_foreign(real):
+            raise foreign_file(path)
+
+
+def foreign_file(path: Path) -> ParameterError:
+    return ParameterError(f"{path} exists, and is not as nmffront wrote it; remove it, or choose another output")
+
+
+def _identity(path: str | Path) -> tuple[int, int] | None:
+    try:
+        status = os.stat(path)
+    except (OSError, ValueError):
+        return None
+    return status.st_dev, status.st_ino
