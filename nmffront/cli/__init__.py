@@ -1,6 +1,8 @@
 """The `nmffront` command. Each subcommand is the `command` of the module with its name."""
 
+import errno
 import importlib
+import os
 import sys
 from typing import Any
 
@@ -21,7 +23,7 @@ _COMMANDS = {
     "score": "Measure separation quality or word error rate.",
     "plot": "Draw spectrograms.",
 }
-INTERRUPTED = 130
+INTERRUPTED, LOST_READER = 130, 141
 
 
 class _Commands(click.Group):
@@ -47,7 +49,9 @@ class _Commands(click.Group):
         except NmffrontError as error:
             raise click.ClickException(str(error)) from None
         except BrokenPipeError:
-            raise  # click ends quietly, as programs in a pipeline should
+            # End as a program killed by SIGPIPE does, and without a second error when stdout is flushed.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            sys.exit(LOST_READER)
         except OSError as error:
             raise click.ClickException(_explain(error)) from None
         except MemoryError:
@@ -58,8 +62,6 @@ class _Commands(click.Group):
 
 
 def _explain(error: OSError) -> str:
-    import errno
-
     message = f"{error.filename}: {error.strerror}" if error.filename else error.strerror or str(error)
     if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
         return f"{message}; make room for the output and in TMPDIR, then run the same command again"

@@ -110,11 +110,12 @@ class _Run:
             report.add(outcome)
         with state.gate():
             state.write_manifest(number, fingerprint, outcomes)
-            report.waiting_for = tuple(k for k in range(1, count + 1) if not state.has_manifest(k))
+            report.waiting_for = state.unfinished_shards(count)
             if not report.waiting_for and not state.has_launcher():
-                merged = self._merge(state, shards, replay=False)
+                merged = self._merge(state, shards, launched=False)
                 if not merged.waiting_for:
                     return merged
+                warn(f"Warning: the input of shard {merged.waiting_for[0]} has changed since it ran; run it again")
                 report.waiting_for = merged.waiting_for
         return report
 
@@ -123,7 +124,7 @@ class _Run:
 
         log_dir = self.target.log_dir or state.folder
         launch(self.options, state.folder, log_dir, self.target.log_name or self.options.arguments[0])
-        report = self._merge(state, split_into_shards(self.source.utterances, self.options.jobs), replay=True)
+        report = self._merge(state, split_into_shards(self.source.utterances, self.options.jobs), launched=True)
         if report.waiting_for:
             raise NmffrontError(
                 f"{len(report.waiting_for)} of {self.options.jobs} jobs did not finish, job {report.waiting_for[0]} "
@@ -131,17 +132,18 @@ class _Run:
             )
         return report
 
-    def _merge(self, state: State, shards: list[list[Utterance]], *, replay: bool) -> Report:
-        """`replay` repeats the shards' warnings here."""
-        outcomes, missing = {}, []
-        for number, shard in enumerate(shards, 1):
-            found = state.read_manifest(number, fingerprints.of_shard(self.worker.run, shard))
-            if found is None or len(found) != len(shard):
-                missing.append(number)
-            outcomes.update({outcome.id: outcome for outcome in found or ()})
+    def _merge(self, state: State, shards: list[list[Utterance]], *, launched: bool) -> Report:
+        """Shards that were just `launched` are known to be fresh, and their warnings are repeated here."""
+        outcomes, missing = {}, state.unfinished_shards(len(shards))
+        for number, shard in enumerate(shards if not missing else (), 1):
+            fingerprint, found = state.read_manifest(number)
+            is_fresh = launched or fingerprint == fingerprints.of_shard(self.worker.run, shard)
+            if not is_fresh or found.keys() != {utterance.id for utterance in shard}:
+                missing += (number,)
+            outcomes.update(found)
         if missing:
-            return Report(is_complete=False, waiting_for=tuple(missing))
-        for outcome in outcomes.values() if replay else ():
+            return Report(is_complete=False, waiting_for=missing)
+        for outcome in outcomes.values() if launched else ():
             if message := self._message(outcome):
                 warn(message)
         return self._assemble((utterance, outcomes[utterance.id]) for utterance in self.source.utterances)

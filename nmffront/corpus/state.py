@@ -1,5 +1,6 @@
 """The folder through which the runs and shards aimed at one output keep out of each other's way."""
 
+import os
 import shutil
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -64,15 +65,15 @@ class State:
             file.write(f"{fingerprint}\n".encode())
             file.writelines(map(format_outcome, outcomes))
 
-    def has_manifest(self, shard: int) -> bool:
-        return self._manifest(shard).exists()
+    def unfinished_shards(self, count: int) -> tuple[int, ...]:
+        # A listing makes NFS look again, where asking for one file may be answered from a cache.
+        names = set(os.listdir(self.folder))
+        return tuple(shard for shard in range(1, count + 1) if self._manifest(shard).name not in names)
 
-    def read_manifest(self, shard: int, fingerprint: str) -> list[Outcome] | None:
-        """None unless the shard has finished on today's input."""
-        if not self.has_manifest(shard):
-            return None
+    def read_manifest(self, shard: int) -> tuple[str, dict[str, Outcome]]:
+        """The fingerprint of the shard's input when it ran, and its outcomes."""
         with self._manifest(shard).open("rb") as file:
-            return list(parse_outcomes(file)) if file.readline().strip() == fingerprint.encode() else None
+            return file.readline().strip().decode(), {outcome.id: outcome for outcome in parse_outcomes(file)}
 
     def remove(self) -> None:
         # On NFS the open lock files linger, and the folder with them.

@@ -10,10 +10,12 @@ from typing import BinaryIO
 from nmffront.corpus.guard import check_named_outputs
 from nmffront.corpus.speech import Speech
 from nmffront.corpus.utterances import Utterance
+from nmffront.errors import AudioError, TableError
 from nmffront.files import STATE_FOLDER
 from nmffront.kaldi.archives import write_archive
-from nmffront.kaldi.specifiers import WriteSpecifier
-from nmffront.kaldi.streams import output_path
+from nmffront.kaldi.specifiers import WriteSpecifier, is_plain_file
+from nmffront.kaldi.streams import open_output, output_path
+from nmffront.kaldi.tables import read_rows
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,11 +70,17 @@ class Target(ABC):
     def check(self) -> None:  # noqa: B027
         """Refuse, before anything is written."""
 
+    def admit(self, utterance: Utterance) -> None:  # noqa: B027
+        """Raise AudioError for an utterance that cannot be written, before its audio is read."""
+
     def begin(self) -> None:  # noqa: B027
         """Withdraw what would make the output look complete. Each shard calls it, under the lock."""
 
     def make_way(self, path: Path) -> None:  # noqa: B027
-        """Clear the way for a `file_for` that will not be reused."""
+        """Clear the way for a `file_for` that is about to be written."""
+
+    def retract(self, path: Path) -> None:  # noqa: B027
+        """Deal with what an earlier run left at the `file_for` of an utterance that is now left out."""
 
 
 class ArchiveTarget(Target):
@@ -81,17 +89,38 @@ class ArchiveTarget(Target):
     def __init__(self, wspecifier: str, settings: str = "") -> None:
         self.specifier = WriteSpecifier.parse(wspecifier)
         self.settings = f"{settings} text={self.specifier.text}"
-        if ark := output_path(self.specifier.ark):
+        self._listed = _read_output_list(self.specifier.ark) if self.specifier.is_list else None
+        if self._listed is None and (ark := output_path(self.specifier.ark)):
             real = Path(os.path.realpath(ark))
             self.state = real.with_name(f".{real.name}{STATE_FOLDER}")
             self.failures_file = ark.with_name(f"{ark.name}.failures.tsv")
             self.log_dir, self.log_name = ark.parent / "log", ark.name
 
+    def admit(self, utterance: Utterance) -> None:
+        if self._listed is not None and utterance.id not in self._listed:
+            raise AudioError(f"{self.specifier.ark} names no output file for it; add a line")
+
     def outputs(self) -> list[Path]:
-        return [path for name in (self.specifier.ark, self.specifier.scp) if name and (path := output_path(name))]
+        names = (self.specifier.ark, self.specifier.scp) if self._listed is None else self._listed.values()
+        return [path for name in names if name and (path := output_path(name))]
 
     def check(self) -> None:
         check_named_outputs(self.outputs())
 
     def assemble(self, results: Iterator[Result]) -> None:
-        write_archive(self.specifier, ((result.id, result.blocks()) for result in results))
+        if self._listed is None:
+            write_archive(self.specifier, ((result.id, result.blocks()) for result in results))
+            return
+        for result in results:
+            with open_output(self._listed[result.id]) as file:
+                file.writelines(result.blocks())
+
+
+def _read_output_list(name: str) -> dict[str, str]:
+    if not os.path.exists(name):
+        raise TableError(f"scp:{name} must list an output file for each id; for a new archive, use ark,scp:ARK,SCP")
+    rows = list(read_rows(name))
+    for row in rows:
+        if not is_plain_file(row.value):
+            raise TableError(f"{row.place}: name a plain file; commands in an output list are not run")
+    return {row.key: row.value for row in rows}

@@ -95,13 +95,13 @@ class Utterance:
         chunks, rate = self.read_chunks()
         return np.concatenate(list(chunks)), rate
 
-    def read_chunks(self, *, all_channels: bool = False) -> tuple[Iterator[np.ndarray], int]:
-        """As `read`, a few megabytes at a time; (samples, channels) with `all_channels`."""
+    def read_chunks(self) -> tuple[Iterator[np.ndarray], int]:
+        """As `read`, a few megabytes at a time."""
         try:
             clip = self.open()
         except AudioError as error:
             raise type(error)(f"{self.label}: {error}") from None
-        return clip.chunks(all_channels=all_channels), clip.rate
+        return clip.chunks(), clip.rate
 
 
 def _gaps_between(spoken: list[tuple[int, int]], length: int) -> Iterator[tuple[int, int]]:

@@ -61,8 +61,10 @@ class _Directory(_Wavs):
             os.makedirs(path.parent, exist_ok=True)
         elif is_foreign(path) or path.is_symlink() or path.is_dir():
             self._set_aside(path, "is not as nmffront wrote it")
-        else:
-            path.unlink()
+
+    def _remove(self, path: Path) -> None:
+        self.make_way(path)
+        path.unlink(missing_ok=True)
 
     def _set_aside(self, path: Path, reason: str) -> None:
         warn(f"Warning: {path} {reason}; moved it to {set_aside(path, path.parent / '.backup')}")
@@ -93,7 +95,7 @@ class DataDirectory(_Directory):
         super().check()
 
     def begin(self) -> None:
-        self.make_way(self.folder / "wav.scp")
+        self._remove(self.folder / "wav.scp")
         for path in (self.folder / name for name in ("segments", *FEATURE_FILES)):
             if os.path.lexists(path):
                 self._set_aside(path, "describes the earlier audio")
@@ -106,7 +108,7 @@ class DataDirectory(_Directory):
             return
         for path in list(self.folder.iterdir()):
             if is_companion(path.name) and (path in self.outputs() or path.name in self._written_before()):
-                self.make_way(path)
+                self._remove(path)
         tables = self._companions.tables(utt2spk, seconds)
         (self.state / "tables").write_text("\n".join([*tables, *(path.name for path in self._companions.copies)]))
         for name, table in tables.items():
@@ -156,6 +158,10 @@ class Folder(_Directory):
         if self.folder.is_dir() and self.folder.samefile(self.source.name):
             raise ParameterError(f"{self.folder} is the input folder; choose another output")
         super().check()
+
+    def retract(self, path: Path) -> None:
+        if path.exists():
+            self._set_aside(path, "is out of date")
 
     def begin(self) -> None:
         self.make_way(self.folder / INCOMPLETE)

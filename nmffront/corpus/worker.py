@@ -29,11 +29,12 @@ class Worker:
             return self._complete(utterance)
         except (AudioError, ParameterError) as error:
             if path := self.target.file_for(utterance):
-                self.target.make_way(path)
+                self.target.retract(path)
             is_skip = self.permissive or isinstance(error, SkippedError)
             return Outcome(utterance.id, "skipped" if is_skip else "failed", f"{utterance.label}: {error}")
 
     def _complete(self, utterance: Utterance) -> Outcome:
+        self.target.admit(utterance)
         speech, path, key = Speech(utterance, self.separator), self.target.file_for(utterance), ""
         if not self.journal.transient:
             key = fingerprints.of_utterance(self.run, utterance, speech, self.target.settings_for(utterance))

@@ -70,10 +70,11 @@ class CommandEntry:
 
     @property
     def files(self) -> list[str]:
-        """Every word that could name a file; most do not."""
-        words = re.findall(r"""[^\s'"|<>;()=]+""", self.command)
-        quoted = re.findall(r"'([^']+)'", self.command) + re.findall(r'"([^"]+)"', self.command)
-        return words + quoted + [word.replace("\\", "") for word in re.findall(r"(?:\\.|[^\s\\])+", self.command)]
+        """Every word that could name a file to read; most do not."""
+        command = re.sub(r">+\s*[^\s|;()]+", " ", self.command)
+        words = re.findall(r"""(?:\\.|[^\s'"|<;()=\\])+""", command)
+        quoted = re.findall(r"'([^']+)'", command) + re.findall(r'"([^"]+)"', command)
+        return [word.replace("\\", "") for word in words] + quoted
 
     def open(self) -> Recording:
         from nmffront.kaldi.pipes import reading_from
@@ -154,18 +155,29 @@ def read_audio(path: str | os.PathLike[str], *, channel: int | None = None) -> t
     return clip.read(), clip.rate
 
 
+def to_pcm(samples: np.ndarray) -> tuple[np.ndarray, int]:
+    """Whole numbers on the 16-bit scale, still as floats, and how many samples were clipped.
+
+    >>> to_pcm(np.array([0.5, 1.0], np.float32))
+    (array([16384., 32767.], dtype=float32), 1)
+    """
+    scaled = samples * np.float32(PCM_SCALE)
+    np.rint(scaled, out=scaled)
+    if scaled.min(initial=0) >= -PCM_SCALE and scaled.max(initial=0) < PCM_SCALE:
+        return scaled, 0
+    if not np.isfinite(scaled).all():
+        raise AudioError("the output holds NaN or infinite values")
+    clipped = scaled.clip(-PCM_SCALE, PCM_SCALE - 1)
+    return clipped, int(np.count_nonzero(clipped != scaled))
+
+
 def stream_wav(file: BinaryIO, chunks: Iterable[np.ndarray], length: int, rate: int) -> int:
     """Write `length` float samples as 16-bit WAV without seeking. Returns how many were clipped."""
     file.write(wav_header(length, rate))
     clipped = 0
     for chunk in chunks:
-        scaled = np.rint(chunk * np.float32(PCM_SCALE))
-        low, high = scaled.min(initial=0), scaled.max(initial=0)
-        if not np.isfinite(high - low):
-            raise AudioError("the output holds NaN or infinite values")
-        if low < -PCM_SCALE or high >= PCM_SCALE:
-            clipped += int(np.count_nonzero((scaled < -PCM_SCALE) | (scaled >= PCM_SCALE)))
-            scaled.clip(-PCM_SCALE, PCM_SCALE - 1, out=scaled)
+        scaled, count = to_pcm(chunk)
+        clipped += count
         file.write(scaled.astype("<i2").data)
         length -= len(chunk)
     if length:

@@ -74,10 +74,10 @@ class Clip:
             frames = np.frombuffer(data.read(first * frame_bytes, step * frame_bytes), recording.dtype)
             yield frames.reshape(-1, recording.channels)
 
-    def chunks(self, *, all_channels: bool = False) -> Iterator[np.ndarray]:
-        """Float32 samples in [-1, 1], a few megabytes at a time; (samples, channels) with `all_channels`."""
+    def chunks(self) -> Iterator[np.ndarray]:
+        """Float32 samples in [-1, 1], a few megabytes at a time."""
         scale = np.float32(1 / PCM_SCALE if self.recording.dtype.kind == "i" else 1)
-        return ((frames if all_channels else frames[:, self.channel or 0]) * scale for frames in self.stored_frames())
+        return (frames[:, self.channel or 0] * scale for frames in self.stored_frames())
 
     def read(self) -> np.ndarray:
         return np.concatenate(list(self.chunks()))

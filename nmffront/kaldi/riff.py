@@ -54,9 +54,9 @@ def byte_order(head: bytes) -> str | None:
 
 
 def parse_wav(span: Span, order: str, *, piped: bool) -> Wav:
-    position, form = 12, b""
+    start, position, form = span.read(0, 512), 12, b""
     for _ in range(MAX_CHUNKS):
-        head = span.read(position, 48)
+        head = start[position : position + 48] if position + 48 <= len(start) else span.read(position, 48)
         if len(head) < 8:
             raise AudioError("the WAV is truncated or damaged: it ends before its samples begin")
         tag, size = struct.unpack_from(order + "4sI", head)
@@ -76,11 +76,14 @@ def parse_wav(span: Span, order: str, *, piped: bool) -> Wav:
     if encoding == _EXTENSIBLE and len(form) >= 26:
         (encoding,) = struct.unpack_from(order + "H", form, 24)
     is_pcm16 = encoding == _PCM and bits == 16 and frame_bytes == 2 * channels
-    data = _true_data(span.part(position), size, max(rate * frame_bytes if is_pcm16 else byte_rate, 1), piped)
+    # As in Kaldi, a RIFF size that was never filled in voids the data size too.
+    is_unsized = start[4:8] in (b"\0\0\0\0", b"\xff\xff\xff\xff")
+    byte_rate = max(rate * frame_bytes if is_pcm16 else byte_rate, 1)
+    data = _true_data(span.part(position), size, byte_rate, piped=piped, is_unsized=is_unsized)
     return Wav(span.part(0, position), data, order, is_pcm16, channels, rate)
 
 
-def _true_data(rest: Span, claimed: int, byte_rate: int, piped: bool) -> Span:
+def _true_data(rest: Span, claimed: int, byte_rate: int, *, piped: bool, is_unsized: bool) -> Span:
     following = rest.read(claimed + claimed % 2, 12)
     if not following and claimed <= rest.size:
         return rest.part(0, claimed)
@@ -88,7 +91,7 @@ def _true_data(rest: Span, claimed: int, byte_rate: int, piped: bool) -> Span:
         return rest.part(0, claimed)
     if piped and byte_order(following):
         raise AudioError("the stream holds several WAV files; join them with sox, not cat")
-    if claimed == 0 or _is_placeholder(claimed, byte_rate, piped):
+    if is_unsized or claimed == 0 or _is_placeholder(claimed, byte_rate, piped):
         return rest
     missing = (claimed - rest.size) / byte_rate
     if missing > 0 and not (piped and missing < PIPE_SHORTFALL_SECONDS):

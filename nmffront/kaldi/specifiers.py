@@ -39,14 +39,16 @@ class ReadSpecifier:
 
 @dataclass(frozen=True)
 class WriteSpecifier:
-    """
+    """With `is_list`, as in `scp:LIST`, `ark` names a table that gives each id a file of its own.
+
     >>> WriteSpecifier.parse("ark,scp,t:a.ark,a.scp")
-    WriteSpecifier(ark='a.ark', scp='a.scp', text=True)
+    WriteSpecifier(ark='a.ark', scp='a.scp', text=True, is_list=False)
     """
 
     ark: str
     scp: str | None = None
     text: bool = False
+    is_list: bool = False
 
     @classmethod
     def parse(cls, text: str) -> "WriteSpecifier":
@@ -54,11 +56,11 @@ class WriteSpecifier:
         scp = None
         if kinds == ["ark", "scp"]:
             ark, _, scp = (part.strip() for part in ark.partition(","))
-        if kinds not in (["ark"], ["ark", "scp"]) or not ark or scp == "" or ark.endswith("|"):
+        if kinds not in (["ark"], ["scp"], ["ark", "scp"]) or not ark or scp == "" or ark.endswith("|"):
             raise TableError(f"cannot write to {text!r}; write ark:FILE, ark,scp:ARK,SCP, ark:- or 'ark:| COMMAND'")
         if scp and not is_plain_file(ark):
             raise TableError(f"{text!r}: an scp points into its archive, so the archive must be a file")
-        return cls(ark, scp, _last_of(flags, "t", "b") == "t")
+        return cls(ark, scp, _last_of(flags, "t", "b") == "t", kinds == ["scp"])
 
 
 def _split(text: str, known_flags: set[str], example: str) -> tuple[list[str], list[str], str]:
