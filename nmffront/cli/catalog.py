@@ -1,0 +1,24 @@
+"""`nmffront catalog`."""
+
+import click
+
+
+@click.command("catalog")
+@click.argument("sources", metavar="SRC...", nargs=-1, required=True)
+@click.argument("output", metavar="OUT.npz")
+@click.option("--cluster", type=click.Choice(["pmm", "nmf"]), help="Halve the frames that --paper uses, this way.")
+@click.option("--skip-bad", is_flag=True, help="Leave out silent, short, undecodable and duplicate recordings.")
+def command(sources: tuple[str, ...], output: str, cluster: str | None, skip_bad: bool) -> None:
+    """Build a catalog of the jingles and beds that may play under the speech.
+
+    Each SRC is an audio file, a folder, a wav.scp or a data directory, at any sample rate, mono or stereo.
+
+    \b
+    Example:
+      nmffront catalog jingles/ jingles.npz
+      nmffront enhance --catalog jingles.npz data/test data/test_enhanced
+    """
+    from nmffront.corpus.catalog import build_catalog
+
+    catalog = build_catalog(sources, output, cluster=cluster, skip_bad=skip_bad)
+    click.echo(f"Wrote {output}: {len(catalog)} jingles, {catalog.seconds:.1f} s.", err=True)

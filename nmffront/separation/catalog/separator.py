@@ -1,0 +1,163 @@
+"""The default for known music: find it, cancel its waveform, and clean up what is left."""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+
+from nmffront.dsp.waveform import resample
+from nmffront.errors import ParameterError
+from nmffront.separation.base import Hints, Match, Separation, Separator
+from nmffront.separation.catalog import peaks, versions
+from nmffront.separation.catalog.align import Correlation, Placement, phases
+from nmffront.separation.catalog.cancel import Cancellation, fit_jingle, stft_at
+from nmffront.separation.catalog.cleanup import leftover
+from nmffront.separation.catalog.collection import Catalog
+from nmffront.separation.catalog.jingle import Jingle
+from nmffront.separation.catalog.search import Ballot, Guess, hold_ballots
+from nmffront.separation.catalog.spans import describe
+
+MAX_PLACEMENTS = 24
+_SHORTEST_SECONDS = 0.4
+_MIN_SURPRISE = 35.0
+_CLEAR_LEAD = 7.0  # more than chance gives, even in hours of music
+
+
+class CatalogSeparator(Separator):
+    """Removes the catalog's music and reports it in `matches`. Audio without any comes back as it was.
+
+    Turn `clean_up` off to subtract the waveform and do no more, as when another separator follows.
+    """
+
+    def __init__(self, catalog: Catalog, *, clean_up: bool = True) -> None:
+        if not isinstance(catalog, Catalog):
+            raise ParameterError("expected a Catalog; use Catalog.load(path) or Catalog.from_audio([jingle], rate)")
+        self.catalog, self.clean_up = catalog, clean_up
+        # Once glibc has freed a block this large, it reuses memory for smaller ones; that saves a third of the time.
+        np.empty(30 << 20, np.uint8)
+
+    def separate_block(self, samples: np.ndarray, rate: int, hints: Hints) -> Separation:
+        block = _Block(self.catalog, samples, rate)
+        if len(samples) >= _SHORTEST_SECONDS * rate:
+            block.cancel_jingles()
+            block.settle(self.clean_up)
+            block.mask_versions()
+        return Separation(block.left, samples - block.left, tuple(block.matches))
+
+
+class _Block:
+    """One block, and what is `left` of it as jingles are taken out, the clearest first."""
+
+    def __init__(self, catalog: Catalog, samples: np.ndarray, rate: int) -> None:
+        self.catalog, self.rate, self.stft = catalog, rate, stft_at(rate)
+        self.samples = self.left = samples
+        self.matches: list[Match] = []
+        self._found: list[Cancellation] = []
+
+    @cached_property
+    def _spectrum(self) -> np.ndarray:
+        """Of what is left."""
+        return self.stft.analyse(self.samples)
+
+    def cancel_jingles(self) -> None:
+        tried: list[Placement] = []
+        self._listen()
+        while len(tried) < MAX_PLACEMENTS and (placement := self._best_placement(tried)):
+            tried.append(placement)
+            cancellation = fit_jingle(self._spectrum, placement, self.rate)
+            if cancellation.plays:
+                self._found.append(cancellation)
+                self._spectrum[cancellation.frames] -= cancellation.music
+                self.left = self.left - self._waveform(cancellation.music, cancellation.frames)
+                self._listen()
+            elif len(tried) - len(self._found) > 1:
+                break
+
+    def settle(self, clean_up: bool) -> None:
+        """Fit each jingle again with the others out of the way, clean up, and note the matches."""
+        for _ in range(2 * (len(self._found) > 1)):
+            for number, old in enumerate(self._found):
+                self._spectrum[old.frames] += old.music
+                new = self._found[number] = fit_jingle(self._spectrum, old.placement, self.rate)
+                self._spectrum[new.frames] -= new.music
+        self.left = self.samples
+        for found in self._found:
+            music = found.music.copy()
+            for play in found.plays if clean_up else []:
+                left = self._spectrum[found.frames][play]
+                extra = leftover(left, music[play])
+                left -= extra
+                music[play] += extra
+            waveform = self._waveform(music, found.frames)
+            self.left = self.left - waveform
+            for play in found.plays:
+                self._note(found.placement.jingle, waveform, *self._seconds(found, play))
+
+    def mask_versions(self) -> None:
+        for ballot in self._ballots:
+            if self._is_explained(ballot):
+                continue
+            pattern = versions.note_pattern(np.abs(self._heard[ballot.window]))
+            traces = (
+                versions.trace_version(pattern, ballot.window, self.catalog.jingles[guess.jingle], guess.start)
+                for guess in ballot.guesses(2, 0.8, width=8)
+            )
+            version = max(traces, key=lambda version: version.score, default=None)
+            if version and version.score > versions.MIN_SCORE:
+                music = versions.version_music(self.left, self.rate, version)
+                self.left = self.left - music
+                start, end = (
+                    (edge - 1.5) * peaks.FRAME_SECONDS for edge in (version.frames.start, version.frames.stop)
+                )
+                self._note(version.jingle, music, start, end)
+
+    def _listen(self) -> None:
+        self._heard = peaks.STFT.analyse(resample(self.left, self.rate, peaks.RATE))
+        self._ballots = hold_ballots(self.catalog.index, np.abs(self._heard))
+
+    def _guesses(self) -> Iterator[Guess]:
+        """Every clear guess; and where nothing has been found, the two best however weak."""
+        for ballot in self._ballots:
+            weak = 0 if self._is_explained(ballot) else 2
+            for rank, guess in enumerate(ballot.guesses(8, 0.7)):
+                if rank < weak or guess.lead > _CLEAR_LEAD:
+                    yield guess
+
+    def _best_placement(self, tried: list[Placement]) -> Placement | None:
+        guesses = sorted(self._guesses(), key=lambda guess: -guess.lead)
+        if not guesses:
+            return None
+        heard, tried = phases(self._heard), list(tried)
+        matching: list[Correlation] = []
+        for guess in guesses:
+            jingle = self.catalog.jingles[guess.jingle]
+            if matching and guess.lead < 0.7 * guesses[0].lead:
+                break
+            if not any(placement.follows(jingle, guess.start) for placement in tried):
+                tried.append(Placement(jingle, guess.start, 1, 0, 0))
+                correlation = Correlation(heard, jingle, guess.start)
+                if correlation.surprise > _MIN_SURPRISE:
+                    matching.append(correlation)
+        return max(matching, key=lambda correlation: correlation.strength).place() if matching else None
+
+    def _is_explained(self, ballot: Ballot) -> bool:
+        """Whether cancelled jingles fill all but half a second of the ballot's window."""
+        times = np.arange(ballot.window.start, ballot.window.stop) * peaks.FRAME_SECONDS
+        is_free = np.ones(len(times), bool)
+        for found in self._found:
+            for start, end in (self._seconds(found, play) for play in found.plays):
+                is_free &= (times < start) | (times > end)
+        return not is_free.all() and is_free.sum() * peaks.FRAME_SECONDS < 0.5
+
+    def _seconds(self, found: Cancellation, play: slice) -> tuple[float, float]:
+        hop = self.stft.hop / self.rate
+        return (found.frames.start + play.start - 1) * hop, (found.frames.start + play.stop - 1) * hop
+
+    def _waveform(self, spectrum: np.ndarray, frames: slice) -> np.ndarray:
+        waveform = np.zeros_like(self.samples)
+        part = waveform[frames.start * self.stft.hop : frames.stop * self.stft.hop]
+        part[:] = self.stft.synthesise(spectrum, len(part))
+        return waveform
+
+    def _note(self, jingle: Jingle, music: np.ndarray, start: float, end: float) -> None:
+        self.matches.append(describe(jingle.name, music, self.rate, start, end))
