@@ -4,7 +4,7 @@ import numpy as np
 
 from nmffront.dsp.bands import BANDS, Bands
 
-CUES = 4
+CUES = 6
 POWER_FLOOR = 1e-7  # of the mean band power
 _TINY = np.float32(1e-15)
 
@@ -19,6 +19,7 @@ def mixture_cues(spectrum: np.ndarray, bands: Bands) -> tuple[np.ndarray, np.nda
 
     The cues are the log power, its excess over the band's average, and the cosine and sine of the
     phase's second difference in time. That difference is zero for a steady note, and not for a voice.
+    The last two cues stay zero unless `add_exemplar_cues` fills them.
     """
     spectrum = spectrum[:, : len(bands.weights)]
     magnitude = np.abs(spectrum)
@@ -37,3 +38,9 @@ def mixture_cues(spectrum: np.ndarray, bands: Bands) -> tuple[np.ndarray, np.nda
     cues[2, 1:-1] = bands.pool(bend.real * bin_power[1:-1]) * per_power
     cues[3, 1:-1] = bands.pool(bend.imag * bin_power[1:-1]) * per_power
     return cues, power
+
+
+def add_exemplar_cues(cues: np.ndarray, speech: np.ndarray, music: np.ndarray) -> None:
+    """Fill in how far each side's magnitudes, as exemplars estimate them, lie below the mixture's."""
+    for cue, estimate in zip(cues[4:], (speech, music), strict=True):
+        cue[:] = np.clip(2 * (log_level(np.square(estimate)) - cues[0]), -4, 2)

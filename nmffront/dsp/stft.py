@@ -1,5 +1,6 @@
 """Short-time Fourier analysis, and synthesis to an exact length."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
@@ -61,6 +62,12 @@ class Stft:
         frames = sliding_window_view(padded, self.size, axis=-1)[..., :: self.hop, :]
         # Without a `norm`, numpy takes float32 input through its far slower float64 loop.
         return np.fft.rfft(frames * self.taper, norm="ortho")
+
+    def analyse_all(self, recordings: Iterable[np.ndarray], longest: int = 2**20) -> Iterator[np.ndarray]:
+        """Spectra of the recordings, cut into pieces of `longest` samples so that memory stays small."""
+        for samples in recordings:
+            for start in range(0, len(samples), longest):
+                yield self.analyse(samples[start : start + longest])
 
     def synthesise(self, spectrum: np.ndarray, length: int) -> np.ndarray:
         """(frames, bins) complex to `length` float32 samples."""

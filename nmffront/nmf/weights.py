@@ -10,6 +10,8 @@ import numpy as np
 # Above float32's denormal range even after a product: denormals slow matrix products many times over.
 _FLOOR = 1e-18
 _MAX_LEAP = 4.0
+# Reaches the divergence of 200 multiplicative updates on dictionaries of thousands of frames.
+CONVERGING_STAGES = ((4, 1.0), (5, 0.35), (8, 0.15), (20, 0.08))
 
 
 def kl_divergence(spectra: np.ndarray, model: np.ndarray) -> float:
@@ -36,11 +38,11 @@ def multiplicative_weights(spectra: np.ndarray, bases: np.ndarray, updates: int)
 def accelerated_weights(
     spectra: np.ndarray,
     bases: np.ndarray,
-    stages: Sequence[tuple[int, float]],
+    stages: Sequence[tuple[int, float]] = CONVERGING_STAGES,
     *,
-    step: float = 2.5,
-    momentum: float = 0.85,
-    run_frames: int = 48,
+    step: float = 3.5,
+    momentum: float = 0.75,
+    run_frames: int = 32,
 ) -> np.ndarray:
     """The same problem by heavy-ball steps on the weights' logarithms, dropping bases that have died.
 
@@ -68,8 +70,7 @@ def accelerated_weights(
         run = slice(start, start + run_frames)
         alive, run_weights, run_velocity = np.arange(len(bases)), weights[run], velocity[run]
         for updates, share in stages[1:]:
-            promise = (run_weights * np.exp(np.clip(LOOK * run_velocity, -20, 20))).max(axis=0)
-            keep = np.argsort(-promise)[: max(1, round(share * len(bases)))]
+            keep = np.argsort(-run_weights.max(axis=0))[: max(1, round(share * len(bases)))]
             alive, run_weights, run_velocity = alive[keep], run_weights.take(keep, 1), run_velocity.take(keep, 1)
             descend(shapes[run], unit_bases[alive], run_weights, run_velocity, updates)
         weights[run] = 0
@@ -77,4 +78,3 @@ def accelerated_weights(
     weights *= totals
     weights /= sizes
     return weights
-LOOK = 5

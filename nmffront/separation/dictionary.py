@@ -90,6 +90,12 @@ class Dictionary:
             cls.bundled().music if music is None else encode(music),
         )
 
+    @staticmethod
+    def check(dictionary: object) -> "Dictionary":
+        if not isinstance(dictionary, Dictionary):
+            raise ParameterError(f"expected a Dictionary, not {type(dictionary).__name__}; use Dictionary.load(path)")
+        return dictionary
+
     @classmethod
     def bundled(cls) -> "Dictionary":
         return cls.load(BUNDLED_DICTIONARY)

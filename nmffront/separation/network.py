@@ -1,53 +1,78 @@
-"""The default method: a trained network gives the mask."""
+"""The default method: a trained network gives the mask, helped by the user's exemplars if there are any."""
+
+import os
 
 import numpy as np
 import onnxruntime
 
 from nmffront.dsp.bands import bands_at
-from nmffront.dsp.cues import mixture_cues
-from nmffront.errors import ModelError
+from nmffront.dsp.cues import add_exemplar_cues, mixture_cues
+from nmffront.errors import ModelError, ParameterError
 from nmffront.models import BUNDLED_MODEL
 from nmffront.separation.base import Hints, Separation, Separator
+from nmffront.separation.decompose import Decomposer
 from nmffront.separation.dictionary import Dictionary
-from nmffront.separation.store import StrPath, loading
+from nmffront.separation.store import StrPath, loading, save_arrays
+
+# Music found against the mixture: below the first level a block is left alone, above the second fully masked.
+CLEAN_DB, MUSIC_DB = -36.0, -30.0
 
 
-class Graph:
-    """One ONNX network, from cues (cues, frames, BANDS) to mask logits (frames, BANDS)."""
-
-    def __init__(self, graph: np.ndarray, path: StrPath) -> None:
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1
-        options.log_severity_level = 4
-        # Plans kept for each input length would grow with the corpus.
-        options.enable_mem_pattern = False
-        try:
-            self._session = onnxruntime.InferenceSession(graph.tobytes(), options, ["CPUExecutionProvider"])
-        except Exception as error:  # onnxruntime's exceptions have no narrower base
-            raise ModelError(f"the network in {path} is damaged ({error}); copy or train it again") from None
-
-    def __call__(self, cues: np.ndarray) -> np.ndarray:
-        frames = cues.shape[1]
-        even = np.concatenate([cues, cues[:, -1:]], axis=1) if frames % 2 else cues
-        return self._session.run(None, {"cues": even[None]})[0][0, :frames]
+def read_graph(path: StrPath) -> bytes:
+    with loading(path, "model") as arrays:
+        return arrays["graph"].tobytes()
 
 
-def sigmoid(logits: np.ndarray) -> np.ndarray:
-    return 0.5 + 0.5 * np.tanh(0.5 * logits)
+def write_graph(path: StrPath, graph: bytes) -> None:
+    save_arrays(path, "model", {"graph": np.frombuffer(graph, np.uint8)})
 
 
 class NetworkSeparator(Separator):
-    def __init__(self, model: StrPath | None = None, *, dictionary: Dictionary | None = None, genre: str | None = None) -> None:
-        path = model or BUNDLED_MODEL
-        with loading(path, "model") as arrays:
-            self._mask = Graph(arrays["mask"], path)
+    """`model` is a file from `nmffront train`; the bundled one serves otherwise."""
+
+    def __init__(
+        self, model: StrPath | None = None, *, dictionary: Dictionary | None = None, genre: str | None = None
+    ) -> None:
+        if genre is not None and dictionary is None:
+            raise ParameterError("a genre chooses among a dictionary's exemplars; pass a dictionary too")
+        self._session = _open_session(model or BUNDLED_MODEL)
+        self._decompose = None if dictionary is None else Decomposer(Dictionary.check(dictionary), genre)
+
+    def predict(self, cues: np.ndarray) -> np.ndarray:
+        """The mask (frames, BANDS) for cues (CUES, frames, BANDS)."""
+        frames = cues.shape[1]
+        even = np.concatenate([cues, cues[:, -1:]], axis=1) if frames % 2 else cues
+        logits = self._session.run(None, {"cues": even[None]})[0][0, :frames]
+        return 0.5 + 0.5 * np.tanh(0.5 * logits)
 
     def separate_block(self, samples: np.ndarray, rate: int, hints: Hints) -> Separation:
         bands = bands_at(rate)
         spectrum = bands.stft.analyse(samples)
         cues, power = mixture_cues(spectrum, bands)
-        mask = sigmoid(self._mask(cues))
-        if (power * mask**2).sum() >= 0.93 * power.sum():
+        if self._decompose:
+            add_exemplar_cues(cues, *self._decompose(power, rate, hints))
+        mask = self.predict(cues)
+        strength = np.float32(np.interp(music_level_db(mask, power), [CLEAN_DB, MUSIC_DB], [0, 1]))
+        if not strength:
             return Separation(samples, np.zeros_like(samples))
-        speech = bands.apply(mask, spectrum, len(samples))
+        speech = bands.apply(mask if strength == 1 else mask**strength, spectrum, len(samples))
         return Separation(speech, samples - speech)
+
+
+def music_level_db(mask: np.ndarray, power: np.ndarray) -> float:
+    """The share of the mixture's power that the mask takes out."""
+    return float(10 * np.log10(np.vdot(np.square(1 - mask), power) / (power.sum() + 1e-30) + 1e-12))
+
+
+def _open_session(path: StrPath) -> onnxruntime.InferenceSession:
+    graph = read_graph(path)
+    options = onnxruntime.SessionOptions()
+    threads = os.environ.get("OMP_NUM_THREADS", "")
+    options.intra_op_num_threads = int(threads) if threads.isdecimal() else 1
+    options.log_severity_level = 4
+    # Plans kept for each input length would grow with the corpus.
+    options.enable_mem_pattern = False
+    try:
+        return onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"], enable_fallback=False)
+    except Exception as error:  # onnxruntime's exceptions have no narrower base
+        raise ModelError(f"the network in {path} is damaged ({error}); copy or train it again") from None

@@ -3,14 +3,18 @@
 import logging
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.utils.data import DataLoader
 from tqdm import tqdm
 
+from nmffront.files import replacing
 from nmffront.training.loss import RecognitionLoss
 from nmffront.training.mixtures import Example
+from nmffront.training.muon import Muon
 
 logger = logging.getLogger(__name__)
 
@@ -20,7 +24,8 @@ _WARM_UP_STEPS = 60
 _DECAY_SHARE = 0.7
 _CHECKPOINT_STEPS = 250
 
-Draw = Callable[[int, np.random.Generator], Example]
+# Given the frames wanted and the share of training done.
+Draw = Callable[[int, float, np.random.Generator], Example]
 
 
 def stack(examples: Sequence[Example]) -> list[Tensor]:
@@ -32,7 +37,7 @@ def _optimisers(network: nn.Module) -> list[torch.optim.Optimizer]:
     matrices = [weight for weight in network.parameters() if weight.ndim == 2]
     others = [weight for weight in network.parameters() if weight.ndim != 2]
     return [
-        torch.optim.Muon(matrices, weight_decay=0.05, ns_steps=4, adjust_lr_fn="match_rms_adamw"),
+        Muon(matrices),
         torch.optim.AdamW(others, betas=(0.9, 0.98), weight_decay=0),
     ]
 
@@ -45,9 +50,9 @@ def fit(
     learning_rate: float,
     checkpoint: Path,
     seed: int = 0,
-    fast: bool = False,
+    compiled: bool = False,
 ) -> None:
-    """Train in place, going on from `checkpoint` if it exists. `fast` compiles, and computes in bfloat16."""
+    """Train in place, going on from `checkpoint` if it exists."""
     optimisers = _optimisers(network)
     parts: list[nn.Module | torch.optim.Optimizer] = [network, *optimisers]
     done = 0
@@ -58,16 +63,19 @@ def fit(
     loss_of = RecognitionLoss()
 
     def batch_loss(cues: Tensor, mixture: Tensor, speech: Tensor) -> Tensor:
-        with torch.autocast("cpu", torch.bfloat16, enabled=fast):
-            logits = network(cues)
-        return loss_of(logits, mixture, speech)
+        return loss_of(network(cues), mixture, speech)
 
-    evaluate = torch.compile(batch_loss, dynamic=False) if fast else batch_loss
-    losses = []
-    for step in tqdm(range(done, steps), initial=done, total=steps, unit="step", disable=None):
+    def draw_batch(step: int) -> list[Tensor]:
         rng = np.random.default_rng([seed, step])
         examples, frames = BATCH_SHAPES[step % len(BATCH_SHAPES)]
-        loss = evaluate(*stack([draw(frames, rng) for _ in range(examples)]))
+        return stack([draw(frames, step / steps, rng) for _ in range(examples)])
+
+    evaluate = torch.compile(batch_loss, dynamic=False) if compiled else batch_loss
+    losses = []
+    todo: Any = range(done, steps)
+    batches = DataLoader(todo, None, collate_fn=draw_batch, num_workers=1, prefetch_factor=4, multiprocessing_context="fork")
+    for step, batch in enumerate(tqdm(batches, initial=done, total=steps, unit="step", disable=None), done):
+        loss = evaluate(*batch)
         loss.backward()
         nn.utils.clip_grad_norm_(network.parameters(), 1.0, error_if_nonfinite=True)
         pace = min(1, (step + 1) / min(_WARM_UP_STEPS, steps), (steps - step) / (_DECAY_SHARE * steps))
@@ -78,6 +86,5 @@ def fit(
         losses.append(loss.item())
         if (step + 1) % _CHECKPOINT_STEPS == 0 or step + 1 == steps:
             logger.info("step %d of %d: loss %.4f", step + 1, steps, np.mean(losses[-_CHECKPOINT_STEPS:]))
-            partial = checkpoint.with_name(checkpoint.name + ".partial")
-            torch.save((step + 1, [part.state_dict() for part in parts]), partial)
-            partial.replace(checkpoint)
+            with replacing(checkpoint) as file:
+                torch.save((step + 1, [part.state_dict() for part in parts]), file)

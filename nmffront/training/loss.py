@@ -45,7 +45,7 @@ class RecognitionLoss(nn.Module):
 
     def forward(self, logits: Tensor, mixture: Tensor, speech: Tensor) -> Tensor:
         """All (batch, frames, BANDS); the powers are relative to the speech's mean."""
-        estimate = torch.sigmoid(logits.float()).square() * mixture
+        estimate = torch.sigmoid(logits).square() * mixture
         target = speech @ self.mel
         floor = _MEL_FLOOR * target.mean(dim=(1, 2), keepdim=True) + 1e-9
         mel_error = torch.log((estimate @ self.mel + floor) / (target + floor))

@@ -40,8 +40,14 @@ class Mixer:
         length = frames * GRID.stft.hop - GRID.stft.lead
         return mix(self._speech(length, rng), self._music(length, rng), draw_ratio_db(rng), rng)
 
+    def pick_speaker(self, rng: np.random.Generator) -> np.ndarray:
+        return self.speakers[rng.choice(len(self.speakers), p=self._speaker_odds)]
+
+    def pick_track(self, rng: np.random.Generator) -> np.ndarray:
+        return self.tracks[rng.choice(len(self.tracks), p=self._track_odds)]
+
     def _speech(self, length: int, rng: np.random.Generator) -> np.ndarray:
-        speaker = self.speakers[rng.choice(len(self.speakers), p=self._speaker_odds)]
+        speaker = self.pick_speaker(rng)
         speech = excerpt(speaker, length, 2 ** rng.uniform(-0.22, 0.22), rng)
         if rng.random() < 0.08:
             speech = _reverberate(speech, rng)
@@ -71,7 +77,7 @@ class Mixer:
         if self.tunes and rng.random() < 0.05:
             track = self.tunes[rng.integers(len(self.tunes))]
         else:
-            track = self.tracks[rng.choice(len(self.tracks), p=self._track_odds)]
+            track = self.pick_track(rng)
         part = excerpt(track, length, 2 ** rng.uniform(-0.4, 0.5), rng)
         return part / (part.std() + 1e-5)
 
@@ -84,11 +90,11 @@ def draw_ratio_db(rng: np.random.Generator) -> float:
     return rng.uniform(12, 30) if kind < 0.22 else rng.triangular(-5, 4, 15)
 
 
-def mix(speech: np.ndarray, music: np.ndarray, ratio_db: float, rng: np.random.Generator) -> Example:
+def mix(speech: np.ndarray, music: np.ndarray, ratio_db: float, rng: np.random.Generator, tilt_db: float = 4) -> Example:
     """Equalise both, add them at the ratio, and sometimes pass the sum down a poor channel."""
-    voice = GRID.stft.analyse(speech) * _equaliser(4, rng)
-    backing = GRID.stft.analyse(music) * _equaliser(7, rng)
-    if rng.random() < 0.35:
+    voice = GRID.stft.analyse(speech) * _equaliser(tilt_db, rng)
+    backing = GRID.stft.analyse(music) * _equaliser(1.75 * tilt_db, rng)
+    if rng.random() < 0.09 * tilt_db:
         backing *= _band_pass(10 ** rng.uniform(1.7, 2.6), rng.uniform(3000, 16000), 2)
     balance = np.vdot(voice, voice).real / (np.vdot(backing, backing).real + 1e-9)
     mixture = voice + backing * np.float32(np.sqrt(balance) * 10 ** (-ratio_db / 20))
