@@ -1,0 +1,68 @@
+"""What the benchmarks share: CPU time of a command, a recogniser, and Markdown tables. Import it before numpy."""
+
+import os
+import resource
+import shlex
+import subprocess
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+os.environ.update(dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1"))
+
+import soundfile
+
+from nmffront.corpus.sources import open_source
+
+
+def cpu_seconds(command: str | Sequence[object], folder: Path | None = None) -> float:
+    """User and system time of a shell line or an argument list, with its children."""
+    arguments = ["bash", "-o", "pipefail", "-c", command] if isinstance(command, str) else list(map(str, command))
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    finished = subprocess.run(arguments, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, check=False)
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    if finished.returncode:
+        raise SystemExit(f"{shlex.join(arguments)} failed:\n{finished.stderr.decode(errors='replace')}")
+    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+
+
+def audio_seconds(source: Path) -> float:
+    clips = (utterance.open() for utterance in open_source(source))
+    return sum(clip.length / clip.rate for clip in clips)
+
+
+def read_rows(path: Path) -> dict[str, list[str]]:
+    return {key: values for key, *values in map(str.split, path.read_text().splitlines())}
+
+
+def transcripts(data: Path) -> list[list[str]]:
+    """In the order in which `recognise` returns its hypotheses."""
+    text = read_rows(data / "text")
+    return [text[utterance] for utterances in read_rows(data / "spk2utt").values() for utterance in utterances]
+
+
+def audio_by_speaker(data: Path, enhanced: Path | None = None) -> list[list[str]]:
+    paths = read_rows((enhanced or data) / "wav.scp")
+    return [[" ".join(paths[utterance]) for utterance in group] for group in read_rows(data / "spk2utt").values()]
+
+
+def recognise(data: Path, enhanced: Path | None = None) -> list[list[str]]:
+    """What PocketSphinx hears in the 16 kHz files of `enhanced`, or of `data` itself."""
+    from pocketsphinx import Decoder
+
+    heard = []
+    for paths in audio_by_speaker(data, enhanced):
+        # It adapts to the noise as it goes, which must not cross from one speaker to the next.
+        decoder = Decoder(samprate=16000, loglevel="FATAL", fwdflat=False, bestpath=False, maxhmmpf=3000, maxwpf=10)
+        for path in paths:
+            decoder.start_utt()
+            decoder.process_raw(soundfile.read(path, dtype="int16")[0].tobytes(), full_utt=True)
+            decoder.end_utt()
+            heard.append(best.hypstr.upper().split() if (best := decoder.hyp()) else [])
+    return heard
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Each row appears as soon as it is measured."""
+    print("| " + " | ".join(header) + " |\n" + "|---" * len(header) + "|", flush=True)
+    for row in rows:
+        print("| " + " | ".join(map(str, row)) + " |", flush=True)
