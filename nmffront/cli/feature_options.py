@@ -9,6 +9,8 @@ import click
 from nmffront.dsp.options import flag
 from nmffront.kaldi.options import BOOLEANS, DECLARED, normalise, parse_value
 
+_METAVARS: dict[object, str] = {bool: "BOOL", int: "N", float: "X", str: "TABLE"}
+
 
 class KaldiCommand(click.Command):
     """Names ignore case and `_` versus `-`, and a true-or-false option may stand alone to mean true."""
@@ -37,7 +39,7 @@ def feature_options(command: Callable[..., None]) -> Callable[..., None]:
         about, choices = declared.metadata["help"], declared.metadata["choices"]
         about += f" One of {', '.join(choices)}." if choices else ""
         about += f"  [default: {str(declared.default).lower()}]" if declared.default != "" else ""
-        metavar = {bool: "BOOL", int: "N", float: "X", str: "NAME" if choices else "TABLE"}[declared.type]
+        metavar = "NAME" if choices else _METAVARS[declared.type]
         add = click.option(flag(name), metavar=metavar, help=about, hidden=not declared.metadata["help"])
-        with_settings = add(with_settings)  # type: ignore[assignment]
+        with_settings = add(with_settings)
     return with_settings

@@ -117,7 +117,7 @@ class Mfcc(MfccOptions, _MelExtractor):
         return self.num_ceps
 
     @cached_property
-    def _cosines(self) -> np.ndarray:
+    def cosines(self) -> np.ndarray:
         """The orthonormal DCT-II, the lifter and HTK's order, in one (filters, cepstra) matrix."""
         bins, orders = self.num_mel_bins, np.arange(self.num_ceps)
         cosines = np.sqrt(2 / bins) * np.cos(np.pi / bins * np.outer(np.arange(bins) + 0.5, orders))
@@ -130,7 +130,7 @@ class Mfcc(MfccOptions, _MelExtractor):
 
     def _blocks(self, chunks: Iterable[np.ndarray], seed: str) -> Iterator[np.ndarray]:
         for power, log_energy in self._spectra(chunks, seed):
-            cepstra = np.log(np.maximum(power @ self._filters, FLOOR)) @ self._cosines
+            cepstra = np.log(np.maximum(power @ self._filters, FLOOR)) @ self.cosines
             if self.use_energy:
                 cepstra[:, -1 if self.htk_compat else 0] = log_energy
             yield cepstra

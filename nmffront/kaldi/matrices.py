@@ -12,9 +12,7 @@ import numpy as np
 
 AUTOMATIC_COMPRESSION = 1
 COMPRESSED_AT_ONCE = 1 << 20
-HTK_MFCC, HTK_FBANK = 0o6, 0o7
-HTK_ENERGY, HTK_C0 = 0o100, 0o20000
-HTK_DELTAS = (0, 0o400, 0o1400, 0o101400)
+HTK_MAX_COLUMNS = 8191
 
 
 def write_binary(file: BinaryIO, blocks: Iterable[np.ndarray], rows: int, columns: int) -> None:
@@ -50,6 +48,12 @@ def write_compressed(file: BinaryIO, matrix: np.ndarray) -> None:
         # In a column that never varies, the quartiles can coincide; any code then reads back the same.
         with np.errstate(divide="ignore", invalid="ignore"):
             file.write(quartile.float_to_char(np.ascontiguousarray(group.T)).tobytes())
+
+
+def htk_kind(is_fbank: bool, has_energy: bool, delta_order: int) -> int:
+    """HTK's code for FBANK or MFCC, with _E or _0, and _D, _A and _T."""
+    deltas = (0, 0o400, 0o1400, 0o101400)[delta_order]
+    return (0o7 if is_fbank else 0o6) | (0o100 if has_energy else 0 if is_fbank else 0o20000) | deltas
 
 
 def write_htk(

@@ -1,9 +1,10 @@
 """The options of Kaldi's feature programs, from config files and the command line. Loads no numpy."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import Field, dataclass, fields
-from typing import TYPE_CHECKING, Any, TypeVar
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from nmffront.dsp.feature_options import OPTIONS_BY_TYPE, DeltaOptions
 from nmffront.dsp.options import Options, check_value, flag, option
@@ -32,6 +33,19 @@ class TableOptions(Options):
     compress: bool = option(False, "Store a byte for each value, as copy-feats does.")
     output_format: str = option("kaldi", "Format of each matrix.", choices=("kaldi", "htk"))
 
+    @property
+    def chosen_channel(self) -> int | None:
+        return None if self.channel < 0 else self.channel
+
+
+class Features(NamedTuple):
+    """All that the options decide, and the config files that they came from."""
+
+    extractor: "Extractor"
+    deltas: "Deltas"
+    options: TableOptions
+    configs: tuple[Path, ...] = ()
+
 
 @dataclass(frozen=True, kw_only=True)
 class _Choice(Options):
@@ -41,7 +55,7 @@ class _Choice(Options):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Unused(Options):
+class _Unused(Options):
     """Kaldi takes these, so scripts pass them; they change no feature."""
 
     debug_mel: bool = option(False, "")
@@ -58,7 +72,7 @@ def _declarations(*kinds: type[Options]) -> dict[str, Field[Any]]:
     return declared
 
 
-DECLARED = _declarations(_Choice, *OPTIONS_BY_TYPE.values(), DeltaOptions, TableOptions, Unused)
+DECLARED = _declarations(_Choice, *OPTIONS_BY_TYPE.values(), DeltaOptions, TableOptions, _Unused)
 
 
 def normalise(name: str) -> str:
@@ -107,23 +121,23 @@ def _parse_setting(line: str, place: str) -> tuple[str, Any]:
 
 
 def configure(
-    configs: Iterable[str | os.PathLike[str]], settings: Mapping[str, Any]
-) -> tuple["Extractor", "Deltas", TableOptions]:
+    configs: Sequence[str | os.PathLike[str]], settings: Mapping[str, Any], defaults: Mapping[str, Any] | None = None
+) -> Features:
     """Build what config files ask for. A later file beats an earlier one, and `settings` beat them all."""
     from nmffront.dsp.deltas import Deltas
     from nmffront.dsp.mfcc import Fbank, Mfcc
     from nmffront.dsp.psf import PsfMfcc
 
-    values = {name: value for path in configs for name, value in read_config(path).items()} | dict(settings)
+    layers = [defaults or {}, *map(read_config, configs), settings]
+    values = {name: value for layer in layers for name, value in layer.items()}
 
     def take(kind: type[_Kind]) -> _Kind:
         return kind(**{field.name: values.pop(field.name) for field in fields(kind) if field.name in values})
 
     feature_type = take(_Choice).feature_type
-    take(Unused)
+    take(_Unused)
     kinds: dict[str, type[Extractor]] = {"mfcc": Mfcc, "fbank": Fbank, "psf": PsfMfcc}
     extractor, deltas, table_options = take(kinds[feature_type]), take(Deltas), take(TableOptions)
     if values:
         raise ParameterError(f"--feature-type={feature_type} has no option {', '.join(map(flag, values))}")
-    deltas.count_columns(extractor.columns)
-    return extractor, deltas, table_options
+    return Features(extractor, deltas, table_options, tuple(map(Path, configs)))

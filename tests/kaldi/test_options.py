@@ -62,7 +62,7 @@ def test_utf_16_is_named(tmp_path):
 def test_settings_beat_later_files_which_beat_earlier_ones(tmp_path):
     (tmp_path / "a").write_text("--dither=2\n--low-freq=30\n--num-mel-bins=30\n--feature-type=fbank\n")
     (tmp_path / "b").write_text("--dither=3\n--low-freq=40\n")
-    extractor, _, _ = configure([tmp_path / "a", tmp_path / "b"], {"dither": 4})
+    extractor, *_ = configure([tmp_path / "a", tmp_path / "b"], {"dither": 4})
     assert extractor == Fbank(dither=4, low_freq=40, num_mel_bins=30)
 
 
@@ -96,7 +96,7 @@ def test_any_config_gives_finite_features_or_a_message(tmp_path_factory, lines):
     path = tmp_path_factory.getbasetemp() / "fuzzed.conf"
     path.write_bytes(b"\n".join(lines))
     try:
-        extractor, deltas, _ = configure([path], {})
+        extractor, deltas, *_ = configure([path], {})
         features = deltas(extractor(np.arange(2000, dtype=np.int16), 16000))
     except NmffrontError:
         return

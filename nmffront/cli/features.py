@@ -1,0 +1,43 @@
+"""`nmffront features`."""
+
+from typing import Any
+
+import click
+
+from nmffront.cli.feature_options import KaldiCommand, feature_options
+from nmffront.cli.method_options import method_options
+from nmffront.cli.run_options import finish, run_options
+from nmffront.corpus.run_options import RunOptions
+from nmffront.kaldi.options import configure
+from nmffront.separation.method import Method
+
+
+@click.command("features", cls=KaldiCommand)
+@click.argument("rspecifier")
+@click.argument("wspecifier")
+@method_options
+@run_options()
+@click.option("--config", "configs", metavar="FILE", multiple=True, help="Options, one a line, as in mfcc.conf.")
+@feature_options
+def command(
+    rspecifier: str,
+    wspecifier: str,
+    method: Method,
+    run: RunOptions,
+    configs: tuple[str, ...],
+    settings: dict[str, Any],
+) -> None:
+    """Remove music, then do as `compute-mfcc-feats | add-deltas`, with their options: 39 columns by default.
+
+    RSPECIFIER may also be a data directory, a folder of audio or one file. Kaldi's recipes add deltas themselves,
+    so for them use `nmffront make-mfcc`, or --delta-order=0. The defaults shown are those of MFCCs.
+
+    \b
+    Examples:
+      nmffront features --config=conf/mfcc.conf scp:wav.scp ark,scp:feats.ark,feats.scp
+      nmffront features --feature-type=fbank --num-mel-bins=80 --delta-order=0 data/test ark:fbank.ark
+      nmffront features noisy.wav ark,t:-
+    """
+    from nmffront.corpus.features import write_features
+
+    finish(write_features(rspecifier, wspecifier, method, configure(configs, settings), run))
