@@ -40,7 +40,19 @@ class Cancellation:
     placement: Placement
     frames: slice
     music: np.ndarray
+    gain: np.ndarray
     plays: list[slice]
+
+    def is_playing(self, count: int) -> np.ndarray:
+        """For each of the block's `count` frames."""
+        flags = np.zeros(count, bool)
+        flags[self.frames] = self.gain > 0
+        return flags
+
+    def audible(self, play: slice) -> slice:
+        """The play without the faint tails that smoothing gives it."""
+        loud = play.start + np.flatnonzero(self.gain[play] >= 0.1 * np.median(self.gain[play]))
+        return slice(int(loud[0]), int(loud[-1]) + 1)
 
 
 def fit_jingle(spectrum: np.ndarray, placement: Placement, rate: int) -> Cancellation:
@@ -70,14 +82,14 @@ def fit_jingle(spectrum: np.ndarray, placement: Placement, rate: int) -> Cancell
         music *= gain[:, None]
         left = mixture - music
     plays = _plays(gain, heard, sureness, _drop_db(mixture, left, rate))
-    is_playing = np.zeros((len(gain), 1), bool)
+    is_playing = np.zeros(len(gain), bool)
     for play in plays:
         is_playing[play] = True
     if plays:
         side = _render(placement, rate, frames, side=True) if placement.jingle.is_stereo else None
         side = None if side is None else side * delay_phasors(delay, radians) * gain[:, None]
         music = mixture - _cancel_further(left, music, side)
-    return Cancellation(placement, frames, music * is_playing, plays)
+    return Cancellation(placement, frames, music * is_playing[:, None], gain * is_playing, plays)
 
 
 def _render(placement: Placement, rate: int, frames: slice, *, side: bool = False) -> np.ndarray:

@@ -14,11 +14,13 @@ from nmffront.separation.catalog.cancel import Cancellation, fit_jingle, stft_at
 from nmffront.separation.catalog.cleanup import leftover
 from nmffront.separation.catalog.collection import Catalog
 from nmffront.separation.catalog.jingle import Jingle
+from nmffront.separation.catalog.repeats import best_repeat
 from nmffront.separation.catalog.search import Ballot, Guess, hold_ballots
 from nmffront.separation.catalog.spans import describe
 
 MAX_PLACEMENTS = 24
 _SHORTEST_SECONDS = 0.4
+_OVERLAP_FRAMES = 25
 _MIN_SURPRISE = 35.0
 _CLEAR_LEAD = 7.0  # more than chance gives, even in hours of music
 
@@ -33,8 +35,6 @@ class CatalogSeparator(Separator):
         if not isinstance(catalog, Catalog):
             raise ParameterError("expected a Catalog; use Catalog.load(path) or Catalog.from_audio([jingle], rate)")
         self.catalog, self.clean_up = catalog, clean_up
-        # Once glibc has freed a block this large, it reuses memory for smaller ones; that saves a third of the time.
-        np.empty(30 << 20, np.uint8)
 
     def separate_block(self, samples: np.ndarray, rate: int, hints: Hints) -> Separation:
         block = _Block(self.catalog, samples, rate)
@@ -74,12 +74,13 @@ class _Block:
                 break
 
     def settle(self, clean_up: bool) -> None:
-        """Fit each jingle again with the others out of the way, clean up, and note the matches."""
-        for _ in range(2 * (len(self._found) > 1)):
-            for number, old in enumerate(self._found):
-                self._spectrum[old.frames] += old.music
-                new = self._found[number] = fit_jingle(self._spectrum, old.placement, self.rate)
-                self._spectrum[new.frames] -= new.music
+        """Fit overlapping jingles again with the others out of the way, clean up, and note the matches."""
+        playing = np.array([found.is_playing(len(self._spectrum)) for found in self._found], bool, ndmin=2)
+        for number in np.flatnonzero((playing & (playing.sum(axis=0) > 1)).sum(axis=1) > _OVERLAP_FRAMES):
+            old = self._found[number]
+            self._spectrum[old.frames] += old.music
+            new = self._found[number] = fit_jingle(self._spectrum, old.placement, self.rate)
+            self._spectrum[new.frames] -= new.music
         self.left = self.samples
         for found in self._found:
             music = found.music.copy()
@@ -91,7 +92,7 @@ class _Block:
             waveform = self._waveform(music, found.frames)
             self.left = self.left - waveform
             for play in found.plays:
-                self._note(found.placement.jingle, waveform, *self._seconds(found, play))
+                self._note(found.placement.jingle, waveform, *self._seconds(found, found.audible(play)))
 
     def mask_versions(self) -> None:
         for ballot in self._ballots:
@@ -119,15 +120,15 @@ class _Block:
         """Every clear guess; and where nothing has been found, the two best however weak."""
         for ballot in self._ballots:
             weak = 0 if self._is_explained(ballot) else 2
-            for rank, guess in enumerate(ballot.guesses(8, 0.7)):
+            for rank, guess in enumerate(ballot.guesses(4, 0.75)):
                 if rank < weak or guess.lead > _CLEAR_LEAD:
                     yield guess
 
-    def _best_placement(self, tried: list[Placement]) -> Placement | None:
+    def _best_placement(self, placed: list[Placement]) -> Placement | None:
         guesses = sorted(self._guesses(), key=lambda guess: -guess.lead)
         if not guesses:
             return None
-        heard, tried = phases(self._heard), list(tried)
+        heard, tried = phases(self._heard), list(placed)
         matching: list[Correlation] = []
         for guess in guesses:
             jingle = self.catalog.jingles[guess.jingle]
@@ -138,7 +139,16 @@ class _Block:
                 correlation = Correlation(heard, jingle, guess.start)
                 if correlation.surprise > _MIN_SURPRISE:
                     matching.append(correlation)
-        return max(matching, key=lambda correlation: correlation.strength).place() if matching else None
+        if not matching:
+            return None
+        best = max(matching, key=lambda correlation: correlation.strength).place()
+        rivals = [g for g in guesses if self.catalog.jingles[g.jingle] is best.jingle and g.lead > _CLEAR_LEAD]
+        if not all(best.follows(best.jingle, rival.start) for rival in rivals):
+            start = best_repeat(heard, best)
+            if not any(placement.follows(best.jingle, start) for placement in [best, *placed]):
+                correlation = Correlation(heard, best.jingle, start)
+                return correlation.place() if correlation.surprise > _MIN_SURPRISE else best
+        return best
 
     def _is_explained(self, ballot: Ballot) -> bool:
         """Whether cancelled jingles fill all but half a second of the ballot's window."""

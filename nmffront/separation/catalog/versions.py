@@ -12,6 +12,7 @@ MAX_STRETCH = 0.15
 MIN_SCORE = 1.5  # unrelated music and speech stay under 0.7
 _BINS = slice(10, 400)
 _STRIDE = 2
+_MIN_GAIN = 0.1
 _CHANCE_LIKENESS = 0.09
 _STEP_COST = 0.03
 _NEIGHBOURS = np.arange(-2, 3)
@@ -85,5 +86,5 @@ def version_music(samples: np.ndarray, rate: int, version: Version) -> np.ndarra
     )
     model.fit()
     mask = np.zeros(spectrum.shape, np.float32)
-    mask[times] = model.music / (model.music + model.speech)
+    mask[times] = np.minimum(model.music / (model.music + model.speech), 1 - _MIN_GAIN)
     return frames.to_waveform(spectrum * mask, len(samples), rate)
