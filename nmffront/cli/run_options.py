@@ -3,6 +3,8 @@
 import functools
 import os
 import re
+import signal
+import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -38,6 +40,8 @@ def run_options(*, jobs: int = 1) -> Callable[[Command], Command]:
             run = RunOptions(arguments=typed, **{name: arguments.pop(name) for name in names})
             # Libraries size their thread pools as they load, which is still to come.
             os.environ.update(dict.fromkeys(_THREAD_VARIABLES, str(run.threads)))
+            # A scheduler ends a job with SIGTERM; leave no temporary files then either.
+            signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
             command(run=run, **arguments)
 
         for option in reversed(options):

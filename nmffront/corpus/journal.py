@@ -113,5 +113,5 @@ def parse_outcomes(lines: Iterable[bytes]) -> Iterator[Outcome]:
     """Passes over lines that a kill or a full disk has cut."""
     for line in lines:
         if line[:9] == b"%08x " % zlib.crc32(line[9:-1]) and line[9:-1]:
-            key, status, message, stored, notes, matches, reused = json.loads(line[9:])
+            key, status, message, stored, notes, matches, reused = json.loads(line[9:-1])
             yield Outcome(key, status, message, stored and Stored(*stored), notes, tuple(map(tuple, matches)), reused)

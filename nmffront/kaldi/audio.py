@@ -19,8 +19,6 @@ from nmffront.kaldi.recording import Recording, check_layout
 from nmffront.kaldi.riff import byte_order, parse_wav, wav_header
 from nmffront.kaldi.spans import BLOCK_BYTES, Span, is_stream, open_span, read_blocks, spool
 
-MAX_HEADER_BYTES = 64 * 2**20
-
 _SIGNATURES = (b"RIF", b"RF64", b"riff", b"fLaC", b"OggS", b"NIST", b"FORM", b".snd", b"caff", b"ID3", b"\xff")
 _OFFSET = re.compile(r"(.+):([0-9]{1,18})")
 
@@ -135,8 +133,6 @@ def open_recording(span: Span, *, piped: bool = False) -> Recording:
     if order := byte_order(head):
         wav = parse_wav(span, order, piped=piped)
         check_layout(wav.rate, wav.channels, wav.data.size // (2 * wav.channels or 1) if wav.is_pcm16 else 0)
-        if wav.header.size > MAX_HEADER_BYTES:
-            raise AudioError(f"its header is over the limit of {MAX_HEADER_BYTES // 2**20} MiB")
         if wav.is_pcm16 or not wav.data.size:
             return Recording(wav.data, np.dtype(order + "i2"), wav.channels, wav.rate)
         if (header := wav.mended_header()) != span.read(0, len(header)):

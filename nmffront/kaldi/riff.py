@@ -9,6 +9,7 @@ from nmffront.errors import AudioError
 from nmffront.kaldi.spans import Span
 
 MAX_CHUNKS = 1000
+MAX_HEADER_BYTES = 64 * 2**20
 # What the 32-bit sizes of a mono 16-bit WAV can count.
 MAX_SAMPLES = (2**32 - 1 - 36) // 2
 # sox estimates the length of an MP3 before it has decoded it.
@@ -24,9 +25,9 @@ _USUAL_SPEEDS = (0.9, 1, 1.1)
 
 @dataclass(frozen=True, slots=True)
 class Wav:
-    """`data` holds the samples that are really there; `header` is all that precedes them."""
+    """`data` holds the samples that are really there; `chunks` are those before it, each with its tag and size."""
 
-    header: Span
+    chunks: list[Span]
     data: Span
     byte_order: str
     is_pcm16: bool
@@ -34,12 +35,13 @@ class Wav:
     rate: int
 
     def mended_header(self) -> bytes:
-        """With true sizes, since libsndfile believes a size of 0."""
-        if self.header.size + self.data.size >= 2**32:
+        """With true sizes and padding, since libsndfile believes a size of 0 and loses its way without a pad."""
+        body = b"".join(chunk.read(0, chunk.size) + bytes(chunk.size % 2) for chunk in self.chunks)
+        if (size := 4 + len(body) + 8 + self.data.size) >= 2**32:
             raise AudioError("a WAV over 4 GiB must be 16-bit; convert it with a pipe: sox FILE -b 16 -t wav - |")
         pack = struct.Struct(self.byte_order + "I").pack
-        header = self.header.read(0, self.header.size)
-        return header[:4] + pack(len(header) + self.data.size - 8) + header[8:-4] + pack(self.data.size)
+        tag = b"RIFF" if self.byte_order == "<" else b"RIFX"
+        return tag + pack(size) + b"WAVE" + body + b"data" + pack(self.data.size)
 
 
 def wav_header(length: int, rate: int) -> bytes:
@@ -54,7 +56,7 @@ def byte_order(head: bytes) -> str | None:
 
 
 def parse_wav(span: Span, order: str, *, piped: bool) -> Wav:
-    start, position, form = span.read(0, 512), 12, b""
+    start, position, form, chunks = span.read(0, 512), 12, b"", []
     for _ in range(MAX_CHUNKS):
         head = start[position : position + 48] if position + 48 <= len(start) else span.read(position, 48)
         if len(head) < 8:
@@ -65,11 +67,14 @@ def parse_wav(span: Span, order: str, *, piped: bool) -> Wav:
             break
         if tag == b"fmt ":
             form = head[8 : 8 + size]
+        chunks.append(span.part(position - 8, 8 + size))
         position += size
         # Writers disagree on whether an odd-sized chunk is padded.
         position += size % 2 and span.read(position, 1) == b"\0"
     else:
         raise AudioError(f"the WAV is damaged, or has over {MAX_CHUNKS} chunks before its samples")
+    if position > MAX_HEADER_BYTES:
+        raise AudioError(f"its header is over the limit of {MAX_HEADER_BYTES // 2**20} MiB")
     if len(form) < 16:
         raise AudioError("the WAV is damaged: no format chunk precedes its samples")
     encoding, channels, rate, byte_rate, frame_bytes, bits = struct.unpack_from(order + "HHIIHH", form)
@@ -80,17 +85,17 @@ def parse_wav(span: Span, order: str, *, piped: bool) -> Wav:
     is_unsized = start[4:8] in (b"\0\0\0\0", b"\xff\xff\xff\xff")
     byte_rate = max(rate * frame_bytes if is_pcm16 else byte_rate, 1)
     data = _true_data(span.part(position), size, byte_rate, piped=piped, is_unsized=is_unsized)
-    return Wav(span.part(0, position), data, order, is_pcm16, channels, rate)
+    return Wav(chunks, data, order, is_pcm16, channels, rate)
 
 
 def _true_data(rest: Span, claimed: int, byte_rate: int, *, piped: bool, is_unsized: bool) -> Span:
     following = rest.read(claimed + claimed % 2, 12)
     if not following and claimed <= rest.size:
         return rest.part(0, claimed)
+    if byte_order(following):
+        raise AudioError("it holds several WAV files, end to end; join them with sox, not cat")
     if following.startswith(_TRAILERS) or _is_chunk(following, rest.size - claimed):
         return rest.part(0, claimed)
-    if piped and byte_order(following):
-        raise AudioError("the stream holds several WAV files; join them with sox, not cat")
     if is_unsized or claimed == 0 or _is_placeholder(claimed, byte_rate, piped):
         return rest
     missing = (claimed - rest.size) / byte_rate

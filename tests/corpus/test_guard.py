@@ -1,0 +1,94 @@
+"""No run overwrites its input, or a file that it did not write."""
+
+import os
+import shutil
+
+import pytest
+
+from tests.corpora import contents, enhance, make_data_dir, write_tables
+
+
+@pytest.fixture(autouse=True)
+def data(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return make_data_dir(tmp_path / "data", 2)
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "data data",
+        "data link",
+        "scp:data/wav.scp data",
+        "data/u0.wav soft.wav",
+        "data/u0.wav hard.wav",
+        "data ark:hard.wav",
+        "data ark,scp:a.ark,link/wav.scp",
+        "data new --matches data/utt2spk",
+        "out/wav out/wav",
+        "out/wav/u0.wav out/wav/u0.wav",
+        "plain out",
+        "piped out",
+        "ark:out.ark ark:out.ark",
+    ],
+)
+def test_inputs_are_safe(tmp_path, arguments):
+    enhance("data", "out")
+    enhance("data", "ark:out.ark")
+    os.symlink("data", "link")
+    os.symlink("data/u0.wav", "soft.wav")
+    os.link("data/u0.wav", "hard.wav")
+    write_tables(tmp_path / "plain", wav={"u1": "out/wav/u0.wav", "u0": "out/wav/u1.wav"})
+    write_tables(tmp_path / "piped", wav={"u0": "cat <'out/wav/u0.wav' |"})
+    before = contents(tmp_path)
+    assert "would overwrite the input" in enhance(*arguments.split()).stderr
+    assert contents(tmp_path) == before
+
+
+@pytest.mark.parametrize(
+    ("theirs", "arguments"),
+    [
+        ("out/text", "data out"),
+        ("out/feats.scp", "data out"),
+        ("out/wav/u1.wav", "data out"),
+        ("b.wav", "data/u0.wav b.wav"),
+        ("b.scp", "data ark,scp:b.ark,b.scp"),
+    ],
+)
+def test_other_peoples_files_are_safe(tmp_path, data, theirs, arguments):
+    write_tables(data, text={"u0": "words"})
+    (tmp_path / theirs).parent.mkdir(parents=True, exist_ok=True)
+    (tmp_path / theirs).write_text("precious")
+    before = contents(tmp_path)
+    assert "not as nmffront wrote it" in enhance(*arguments.split()).stderr
+    assert contents(tmp_path) == before
+
+
+def test_a_rerun_replaces_only_its_own(tmp_path, data):
+    out = tmp_path / "out"
+    write_tables(data, text={"u0": "words"}, utt2lang={"u0": "en"})
+    enhance("data", "out")
+    for name in ("text", "feats.scp", "notes"):
+        (out / name).write_text("mine")
+    (data / "utt2lang").unlink()
+    assert enhance("data", "out").exit_code == 0
+    assert contents(out / ".backup") == {"text": b"mine", "feats.scp": b"mine"}
+    assert [(out / name).exists() for name in ("notes", "feats.scp", "utt2lang")] == [True, False, False]
+    assert [enhance(f"data/u{index}.wav", "b.wav").exit_code for index in range(2)] == [0, 0]
+
+
+def test_output_outlives_its_source(tmp_path, data):
+    enhance("data", "out")
+    shutil.move(data / "u0.wav", tmp_path)
+    assert enhance("data", "out").exit_code == 1
+    shutil.move(tmp_path / "u0.wav", data)
+    assert "2 from an earlier run" in enhance("data", "out").stderr
+    assert not (tmp_path / "out/failures.tsv").exists()
+
+
+def test_an_archive_is_written_through_a_storage_link(tmp_path):
+    os.mkdir("disk")
+    os.symlink("disk/a.ark", "a.ark")
+    assert enhance("data", "ark:a.ark").exit_code == 0
+    assert os.path.islink("a.ark")
+    assert os.listdir("disk") == ["a.ark"]
