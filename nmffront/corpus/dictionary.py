@@ -73,15 +73,13 @@ def read_excerpt(utterance: Utterance, seconds: float, *, mix_down: bool = False
     """At RATE and of unit power: the whole if it fits in `seconds`, or else pieces spread evenly over it."""
     try:
         clip = utterance.open()
-        pieces = _spread(clip, seconds)
-        channels = range(clip.recording.channels) if mix_down and clip.channel is None else [clip.channel]
-        audio = [sum(replace(piece, channel=channel).read() for channel in channels) for piece in pieces]
+        audio = [piece.read(mix_down=mix_down) for piece in _spread(clip, seconds)]
     except SkippedError as reason:
         warn(f"skipped {utterance.label}: {reason}")
         return np.empty(0, np.float32)
     except AudioError as error:
         raise AudioError(f"{utterance.label}: {error}. Mend or remove it; nothing was written") from None
-    samples = np.concatenate([_faded(resample(np.asarray(piece), clip.rate, RATE)) for piece in audio])
+    samples = np.concatenate([_faded(resample(piece, clip.rate, RATE)) for piece in audio])
     if not samples.any():
         warn(f"skipped {utterance.label}: it is silent")
         return samples[:0]

@@ -26,7 +26,7 @@ class Progress:
         self._count += count
         if self._bar is not None:
             self._bar.update(count)
-        elif time.monotonic() > self._due:
+        elif time.monotonic() > self._due and self._count != self._total:
             from tqdm import tqdm
 
             class Bar(tqdm):

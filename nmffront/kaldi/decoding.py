@@ -18,12 +18,16 @@ _UNKNOWN_LENGTH = 2**63 - 1
 _SIXTEEN_BITS_OR_FEWER = {"PCM_16", "PCM_S8", "PCM_U8", "ULAW", "ALAW", "GSM610", "IMA_ADPCM", "MS_ADPCM"}
 # libsndfile shortens a cut file to fit, and says so only in its log.
 _SIZE_MISMATCH = re.compile(r"^ *(?:data|SSND|Data Size|riff|Riff size) *: (\d+) \(should be (\d+)\)", re.MULTILINE)
-_CUT_OGG = re.compile("lacks an end-of-stream bit|without an End-Of-Stream flag|Junk after the last page")
+_CUT_OGG = re.compile("lacks an end-of-stream bit|without an End-Of-Stream flag")
 _MP3_LENGTH_TAGS = re.compile(b"Xing|Info|VBRI")
+# A lossy file's stated length may count a block that the decoder trims away.
+_LOSSY_SHORTFALL = 4096
+_LONGEST_MP3_FRAME = 2048
 
 
 def decode(span: Span) -> Recording:
     """Decode all of a file once. Any fault in it is raised here, before work is spent on it."""
+    span = _without_end_tags(span)
     if span.start or span.size != os.fstat(span.file.number).st_size:
         span = spool(span.blocks())
     os.lseek(span.file.number, 0, os.SEEK_SET)
@@ -42,7 +46,20 @@ def decode(span: Span) -> Recording:
     return recording
 
 
+def _without_end_tags(span: Span) -> Span:
+    """Taggers append ID3v1 and APE tags, which the decoders take for damage."""
+    if not span.read(0, 4).startswith((b"fLaC", b"OggS", b"ID3", b"\xff")) or span.size < 160:
+        return span
+    size = span.size - 128 * (span.read(span.size - 128, 3) == b"TAG")
+    if (footer := span.read(size - 32, 32)).startswith(b"APETAGEX"):
+        has_header = footer[23] >> 7
+        size -= int.from_bytes(footer[12:16], "little") + 32 * has_header
+    return span.part(0, max(size, 0))
+
+
 def _check_header(file: soundfile.SoundFile, span: Span) -> None:
+    if not file.frames and span.size > 8192:
+        raise AudioError(f"the {file.format} file does not state its length; {FFMPEG_ADVICE}")
     if file.frames == _UNKNOWN_LENGTH and file.format == "FLAC":
         raise AudioError("the FLAC does not state its length; decode it with a pipe: flac -c -d -s FILE |")
     sizes = [(int(claimed), int(found)) for claimed, found in _SIZE_MISMATCH.findall(file.extra_info)]
@@ -52,6 +69,8 @@ def _check_header(file: soundfile.SoundFile, span: Span) -> None:
     is_cut = any(found < claimed and not 0x7F000000 <= claimed < 2**32 for claimed, found in sizes)
     if is_cut or file.frames == _UNKNOWN_LENGTH or _CUT_OGG.search(file.extra_info):
         raise AudioError(f"the {file.format} file is truncated; copy or make it again")
+    if "Junk after the last page" in file.extra_info:
+        raise AudioError(f"the OGG file is truncated, or is several joined; if joined, {FFMPEG_ADVICE}")
     check_layout(file.samplerate, file.channels, file.frames)
 
 
@@ -71,12 +90,17 @@ def _blocks(file: soundfile.SoundFile, dtype: np.dtype) -> Iterator[memoryview]:
 
 
 def _check_length(file: soundfile.SoundFile, span: Span, length: int) -> None:
-    if file.format == "MP3" and not _MP3_LENGTH_TAGS.search(span.read(_id3_size(span), 64)):
-        # The length was a guess from the first frame's bit rate, and libsndfile stops there.
-        unread = span.size - os.lseek(span.file.number, 0, os.SEEK_CUR)
-        if length >= file.frames and unread > 2048:
-            raise AudioError(f"the MP3 has a variable bit rate and does not state its length; {FFMPEG_ADVICE}")
-    elif length < file.frames:
+    if file.format == "MP3":
+        # libsndfile stops at the length in the first frame's tag, or else at a guess from that frame's bit rate.
+        is_stated = _MP3_LENGTH_TAGS.search(span.read(_id3_size(span), 64))
+        unread = span.part(os.lseek(span.file.number, 0, os.SEEK_CUR))
+        if length >= file.frames and unread.size > _LONGEST_MP3_FRAME and any(b.strip(b"\0") for b in unread.blocks()):
+            cause = "is several joined" if is_stated else "has a variable bit rate and does not state its length"
+            raise AudioError(f"the MP3 {cause}; {FFMPEG_ADVICE}")
+        if not is_stated:
+            return
+    is_lossy = file.subtype.startswith(("VORBIS", "OPUS", "MPEG"))
+    if length < file.frames - _LOSSY_SHORTFALL * is_lossy or "libogg reports a hole" in file.extra_info:
         seconds = f"{length / file.samplerate:.3f} s of {file.frames / file.samplerate:.3f} s"
         raise AudioError(f"the {file.format} file is truncated or damaged: only {seconds} could be decoded")
 

@@ -74,10 +74,13 @@ class Clip:
             frames = np.frombuffer(data.read(first * frame_bytes, step * frame_bytes), recording.dtype)
             yield frames.reshape(-1, recording.channels)
 
-    def chunks(self) -> Iterator[np.ndarray]:
-        """Float32 samples in [-1, 1], a few megabytes at a time."""
+    def chunks(self, *, mix_down: bool = False) -> Iterator[np.ndarray]:
+        """Float32 samples in [-1, 1], a few megabytes at a time. `mix_down` averages, unless a channel was chosen."""
         scale = np.float32(1 / PCM_SCALE if self.recording.dtype.kind == "i" else 1)
+        if mix_down and self.channel is None:
+            weights = np.full(self.recording.channels, scale / self.recording.channels, np.float32)
+            return (frames @ weights for frames in self.stored_frames())
         return (frames[:, self.channel or 0] * scale for frames in self.stored_frames())
 
-    def read(self) -> np.ndarray:
-        return np.concatenate(list(self.chunks()))
+    def read(self, *, mix_down: bool = False) -> np.ndarray:
+        return np.concatenate(list(self.chunks(mix_down=mix_down)))

@@ -17,6 +17,7 @@ from tests.corpora import RATE, encoded, noise
 
 SAMPLES = noise(RATE)
 WAV = encoded(SAMPLES)
+RF64 = encoded(SAMPLES, format="RF64")
 LOSSLESS = [
     ("WAV", "PCM_16"),
     ("WAV", "PCM_24"),
@@ -66,6 +67,35 @@ def test_a_cut_file_is_never_silently_short(format, subtype, kept):
         read(data[: int(len(data) * kept)])
 
 
+@pytest.mark.parametrize("format", ["FLAC", "OGG", "MP3"])
+def test_tags_after_the_audio_are_passed_over_but_more_audio_is_not(format):
+    data = encoded(noise(3 * RATE), format=format)
+    ape = bytes(range(250)) * 20 + struct.pack("<8s4I8x", b"APETAGEX", 2000, 5032, 1, 0)
+    for tags in (b"TAG".ljust(128), ape, ape + b"TAG".ljust(128)):
+        assert np.array_equal(read(data + tags), read(data))
+    with pytest.raises(AudioError, match=r"joined|damaged"):
+        read(data + encoded(SAMPLES, format=format))
+
+
+def test_a_lossy_file_may_fall_a_block_short_of_its_stated_length(tmp_path, need):
+    need("ffmpeg")
+    command = ["ffmpeg", "-f", "wav", "-i", "-", "-c:a", "libmp3lame", tmp_path / "a.wav"]
+    subprocess.run(command, input=WAV, capture_output=True, check=True)
+    assert RATE <= len(read_audio(tmp_path / "a.wav")[0]) < soundfile.info(tmp_path / "a.wav").frames
+
+
+def test_a_hole_in_an_ogg_is_refused():
+    data = bytearray(encoded(noise(8 * 48000), 48000, "OGG", compression_level=0))
+    data[len(data) // 2] ^= 1
+    with pytest.raises(AudioError, match="damaged"):
+        read(data)
+
+
+def test_channels_mix_down_only_when_none_is_chosen():
+    recording = open_recording(spool([encoded(np.array([[100, 300]], np.int16))]))
+    assert [recording.clip(channel).read(mix_down=True)[0] * 32768 for channel in (None, 1)] == [200, 300]
+
+
 @pytest.mark.parametrize("subtype", ["PCM_16", "PCM_24"])
 @pytest.mark.parametrize(("riff", "size"), [(36, 0), (0, 0), (0, 100), (2**32 - 1, 2**32 - 1), (9, 0x7FFFF000)])
 def test_unknown_sizes_read_to_the_end(subtype, riff, size):
@@ -105,9 +135,10 @@ def test_only_a_pipe_may_fall_a_little_short():
         (encoded(np.array([0, np.inf]), subtype="FLOAT"), "NaN or infinite"),
         (encoded(SAMPLES.astype(float), subtype="FLOAT"), "32768"),
         (WAV + WAV, "several WAV files"),
+        (RF64[:20] + bytes(24) + RF64[44:], "does not state its length"),
         (b"PKL\x80\x04.", "pickle"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_refusals(data, message):
     with pytest.raises(AudioError, match=message):
