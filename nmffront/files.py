@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 STATE_FOLDER = ".nmffront"
+INCOMPLETE = "INCOMPLETE.txt"
 
 _STAMP = "user.nmffront"
 

@@ -56,10 +56,13 @@ def contents(folder):
     return {str(path): (folder / path).read_bytes().replace(bytes(folder), b"") for path in visible}
 
 
+def invoke(*arguments, input=None):
+    """The command, in this process."""
+    return CliRunner().invoke(main, list(map(str, arguments)), input=input, catch_exceptions=False)
+
+
 def enhance(*arguments, input=None):
-    """The command with `--method none`, in this process."""
-    arguments = ["enhance", "--method", "none", *map(str, arguments)]
-    return CliRunner().invoke(main, arguments, input=input, catch_exceptions=False)
+    return invoke("enhance", "--method", "none", *arguments, input=input)
 
 
 def spawn(*arguments, **options):

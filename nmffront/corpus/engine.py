@@ -115,7 +115,9 @@ class _Run:
                 merged = self._merge(state, shards, launched=False)
                 if not merged.waiting_for:
                     return merged
-                warn(f"Warning: the input of shard {merged.waiting_for[0]} has changed since it ran; run it again")
+                warn(
+                    f"Warning: the input of shard {merged.waiting_for[0]} has changed; run it again, or run without --job"
+                )
                 report.waiting_for = merged.waiting_for
         return report
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from nmffront.errors import ParameterError
 from nmffront.files import is_foreign
+from nmffront.kaldi.tables import printable
 
 
 def refuse_inputs(outputs: Iterable[Path], inputs: Iterable[str | Path]) -> None:
@@ -30,6 +31,13 @@ def check_named_outputs(paths: Iterable[Path]) -> None:
             raise ParameterError(f"cannot write {path}: there is no folder {real.parent}")
         if is_foreign(real):
             raise foreign_file(path)
+
+
+def check_listable(path: Path) -> None:
+    """For a path that will stand in an scp, where Kaldi takes a bar for a misplaced pipe."""
+    name = os.path.abspath(path)
+    if "|" in name or printable(name) != name:
+        raise ParameterError(f"Kaldi cannot read {name!r} from an scp; choose a name without | or control characters")
 
 
 def foreign_file(path: Path) -> ParameterError:

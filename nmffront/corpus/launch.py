@@ -6,39 +6,48 @@ import shlex
 import subprocess
 import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 
 from nmffront.corpus.run_options import RunOptions
 from nmffront.errors import ParameterError
 
+_UNSAFE = re.compile(r"[^A-Za-z0-9_./-]|JOB|^-")
+
 
 def launch(options: RunOptions, state: Path, log_dir: Path, log_name: str) -> None:
-    """Wait for all jobs. Their manifests, not the launcher's status, say which of them finished.
-
-    Launchers paste their arguments into a shell and replace JOB anywhere, so the real command goes in a script.
-    """
-    subcommand, *arguments = options.arguments
-    program = shlex.join([sys.executable, "-P", "-m", "nmffront", subcommand])
-    script = (
-        f'cd {shlex.quote(os.getcwd())} || exit\nexec {program} --job "$1/{options.jobs}" {shlex.join(arguments)}\n'
-    )
-    (state / "job.sh").write_bytes(os.fsencode(script))
+    """Wait for all jobs. Their manifests, not the launcher's status, say which of them finished."""
+    (state / "job.sh").write_bytes(os.fsencode(_job_script(options)))
     log_dir.mkdir(parents=True, exist_ok=True)
-    with ExitStack() as stack:
-        plain_state, plain_logs = (stack.enter_context(_plainly_named(folder)) for folder in (state, log_dir))
+    with _plainly_named(state) as plain_state, _plainly_named(log_dir) as plain_logs:
         log = f"{plain_logs}/{_UNSAFE.sub('_', log_name)}.JOB.log"
+        arguments = [f"JOB=1:{options.jobs}", log, "bash", f"{plain_state}/job.sh", "JOB"]
         try:
-            command = [*shlex.split(options.cmd or ""), f"JOB=1:{options.jobs}", log]
-            subprocess.run([*command, "bash", f"{plain_state}/job.sh", "JOB"], stdin=subprocess.DEVNULL, check=False)
+            launcher = subprocess.Popen([*shlex.split(options.cmd or ""), *arguments], stdin=subprocess.DEVNULL)
         except (OSError, ValueError) as error:
             raise ParameterError(
                 f"cannot run --cmd {options.cmd!r}: {error}; give the launcher's path, as in utils/run.pl, "
                 "or leave --cmd out to run on this machine"
             ) from None
+        with launcher:
+            try:
+                launcher.wait()
+            finally:
+                # On this signal slurm.pl and queue.pl cancel their jobs.
+                launcher.terminate()
 
 
-_UNSAFE = re.compile(r"[^A-Za-z0-9_./-]|JOB|^-")
+def _job_script(options: RunOptions) -> str:
+    """Launchers paste their arguments into a shell and replace JOB anywhere, so the real command goes in a script."""
+    subcommand, *arguments = options.arguments
+    program = [sys.executable, "-P", "-m", "nmffront", subcommand]
+    # slurm.pl hands on no variable but PATH, and this one may be how Python finds us.
+    if path := os.environ.get("PYTHONPATH"):
+        program = ["env", f"PYTHONPATH={path}", *program]
+    return (
+        f"cd {shlex.quote(os.getcwd())} || exit\n"
+        f'exec {shlex.join(program)} --job "$1/{options.jobs}" {shlex.join(arguments)}\n'
+    )
 
 
 @contextmanager

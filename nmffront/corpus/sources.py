@@ -10,7 +10,7 @@ from typing import Literal
 
 from nmffront.corpus.utterances import Recordings, Utterance
 from nmffront.errors import ParameterError, TableError
-from nmffront.files import STATE_FOLDER
+from nmffront.files import INCOMPLETE, STATE_FOLDER
 from nmffront.kaldi.archives import index_archive, split_stream
 from nmffront.kaldi.audio import ArchivedEntry, FileEntry, StandardInput, parse_entry
 from nmffront.kaldi.segments import read_segments
@@ -152,6 +152,8 @@ def _files_behind(name: str) -> tuple[str, ...]:
 
 
 def _from_folder(folder: Path, channel: int | None) -> Source:
+    if (folder / INCOMPLETE).exists() and (folder / STATE_FOLDER).is_dir():
+        raise ParameterError(f"the run that writes {folder} has not finished; wait for it, or give its command again")
     paths = sorted(_audio_files(folder, ()), key=os.fsencode)
     if not paths:
         raise ParameterError(f"{folder} holds neither a wav.scp nor audio files")

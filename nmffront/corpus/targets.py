@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
-from nmffront.corpus.guard import check_named_outputs
+from nmffront.corpus.guard import check_listable, check_named_outputs
 from nmffront.corpus.speech import Speech
 from nmffront.corpus.utterances import Utterance
 from nmffront.errors import AudioError, TableError
@@ -106,6 +106,8 @@ class ArchiveTarget(Target):
 
     def check(self) -> None:
         check_named_outputs(self.outputs())
+        if self.specifier.scp:
+            check_listable(Path(self.specifier.ark))
 
     def assemble(self, results: Iterator[Result]) -> None:
         if self._listed is None:

@@ -8,19 +8,18 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
-from nmffront.corpus.guard import foreign_file
+from nmffront.corpus.guard import check_listable, foreign_file
 from nmffront.corpus.progress import warn
 from nmffront.corpus.sources import Source
 from nmffront.corpus.speech import Speech
 from nmffront.corpus.targets import ArchiveTarget, Result, Target
 from nmffront.corpus.utterances import Utterance
 from nmffront.errors import ParameterError
-from nmffront.files import STATE_FOLDER, is_foreign, replacing, set_aside
+from nmffront.files import INCOMPLETE, STATE_FOLDER, is_foreign, replacing, set_aside
 from nmffront.kaldi.audio import stream_wav
 from nmffront.kaldi.datadir import DERIVED_TABLES, FEATURE_FILES, Companions, is_companion
-from nmffront.kaldi.tables import encode, printable, write_table
+from nmffront.kaldi.tables import encode, write_table
 
-INCOMPLETE = "INCOMPLETE.txt"
 MAX_NAME_CHARACTERS = 200
 
 
@@ -38,7 +37,10 @@ class WavArchive(_Wavs, ArchiveTarget):
 
 
 class _Directory(_Wavs):
-    """A folder is ours once it holds our state. In it, a file that someone else made or changed is set aside."""
+    """A folder is ours once it holds our state. In it, a file that someone else made or changed is set aside.
+
+    A notice lies in it until it is complete.
+    """
 
     keeps_state = True
     state: Path
@@ -46,6 +48,10 @@ class _Directory(_Wavs):
     def __init__(self, source: Source, folder: Path) -> None:
         self.source, self.folder = source, folder
         self.state, self.log_dir, self.failures_file = folder / STATE_FOLDER, folder / "log", folder / "failures.tsv"
+        self._notice = folder / INCOMPLETE
+
+    def outputs(self) -> list[Path]:
+        return [self._notice]
 
     def check(self) -> None:
         if os.path.lexists(self.folder) and not self.folder.is_dir():
@@ -55,6 +61,11 @@ class _Directory(_Wavs):
                 # Another shard may have claimed the folder meanwhile.
                 if os.path.lexists(path) and not self.state.is_dir():
                     raise foreign_file(path)
+
+    def begin(self) -> None:
+        self.make_way(self._notice)
+        with replacing(self._notice) as file:
+            file.write(b"nmffront has not finished this folder. Run the same command again to resume.\n")
 
     def make_way(self, path: Path) -> None:
         if not os.path.lexists(path):
@@ -84,17 +95,17 @@ class DataDirectory(_Directory):
 
     def outputs(self) -> list[Path]:
         names = ["wav.scp", "segments", *DERIVED_TABLES, *FEATURE_FILES, *(path.name for path in self.inputs())]
-        return [self.folder / name for name in names]
+        return super().outputs() + [self.folder / name for name in names]
 
     def file_for(self, utterance: Utterance) -> Path:
         return self._wavs / self._file_name(utterance.id)
 
     def check(self) -> None:
-        if printable(str(self._wavs)) != str(self._wavs):
-            raise ParameterError(f"a wav.scp cannot name files in {str(self._wavs)!r}; choose a plainer name")
+        check_listable(self._wavs)
         super().check()
 
     def begin(self) -> None:
+        super().begin()
         self._remove(self.folder / "wav.scp")
         for path in (self.folder / name for name in ("segments", *FEATURE_FILES)):
             if os.path.lexists(path):
@@ -119,6 +130,7 @@ class DataDirectory(_Directory):
         if dropped := self._companions.dropped:
             warn(f"Warning: left out {', '.join(dropped)}, since each segment is now a recording of its own")
         write_table(self.folder / "wav.scp", {key: f"{self._wavs}/{self._file_name(key)}" for key in utt2spk})
+        self._notice.unlink()
 
     def _written_before(self) -> list[str]:
         return path.read_text().split() if (path := self.state / "tables").exists() else []
@@ -132,7 +144,7 @@ class DataDirectory(_Directory):
 
 
 class Folder(_Directory):
-    """The source folder's layout, with each file a WAV. A notice lies in it until it is complete."""
+    """The source folder's layout, with each file a WAV."""
 
     def __init__(self, source: Source, folder: Path) -> None:
         super().__init__(source, folder)
@@ -148,9 +160,6 @@ class Folder(_Directory):
             taken.add(candidate)
             self._paths[utterance.id] = candidate
 
-    def outputs(self) -> list[Path]:
-        return [self.folder / INCOMPLETE]
-
     def file_for(self, utterance: Utterance) -> Path:
         return self._paths[utterance.id]
 
@@ -163,11 +172,6 @@ class Folder(_Directory):
         if path.exists():
             self._set_aside(path, "is out of date")
 
-    def begin(self) -> None:
-        self.make_way(self.folder / INCOMPLETE)
-        with replacing(self.folder / INCOMPLETE) as file:
-            file.write(b"nmffront has not finished this folder. Run the same command again to resume.\n")
-
     def assemble(self, results: Iterator[Result]) -> None:
         if sum(1 for _ in results):
-            (self.folder / INCOMPLETE).unlink()
+            self._notice.unlink()

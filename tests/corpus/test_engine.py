@@ -1,8 +1,9 @@
-"""The same bytes however a run is divided, and after any way of stopping it."""
+"""The same bytes however a run is divided, and after any way of stopping it, for each command on the engine."""
 
 import os
 import random
 import resource
+import shutil
 import signal
 import subprocess
 import time
@@ -14,27 +15,80 @@ from nmffront.corpus import fingerprints
 from nmffront.corpus.enhance import enhance_data_dir
 from nmffront.corpus.locks import Lock
 from nmffront.separation.method import Method
-from tests.corpora import NMFFRONT, RATE, Scaling, contents, encoded, enhance, make_data_dir, noise, spawn, write_tables
+from tests.corpora import (
+    NMFFRONT,
+    RATE,
+    Scaling,
+    contents,
+    encoded,
+    enhance,
+    invoke,
+    make_data_dir,
+    noise,
+    write_tables,
+)
 
 # As Kaldi's launchers do: replace JOB everywhere, and paste the words into a shell.
 LAUNCHER = """#!/bin/bash
 range=${1#JOB=}; log=$2; shift 2; command="$*"
 for job in $(seq ${range%:*} ${range#*:}); do
-  [ "$job" = "$LOSE_JOB" ] || bash -c "${command//JOB/$job} >${log//JOB/$job} 2>&1" &
+  [ "$job" = "$LOSE_JOB" ] || env -i PATH="$PATH" bash -c "${command//JOB/$job} >${log//JOB/$job} 2>&1" &
 done
 wait
 """
 
 
-@pytest.fixture(params=["directory", "archive"])
-def output(request):
-    """`output(folder)` is a DST in that folder; either kind writes wav.scp last."""
+class Job:
+    """One of the commands, with all its output in `folder`, which is complete once it holds `marker`."""
 
-    def name(folder):
-        folder.mkdir(exist_ok=True)
-        return folder if request.param == "directory" else f"ark,scp:{folder}/wav.ark,{folder}/wav.scp"
+    def __init__(self, kind, folder):
+        self.kind, self.folder = kind, folder
+        self.marker = folder / ("wav.scp" if kind == "directory" else "feats.scp" if kind == "make-mfcc" else "a.scp")
 
-    return name
+    def arguments(self, data, *options):
+        self.folder.mkdir(parents=True, exist_ok=True)
+        archive = f"ark,scp:{self.folder}/a.ark,{self.marker}"
+        if self.kind == "make-mfcc":
+            for table in {"wav.scp", "segments", "utt2spk"} & set(os.listdir(data)) - set(os.listdir(self.folder)):
+                shutil.copy(data / table, self.folder)
+            (config := self.folder.parent / "mfcc.conf").touch()
+            command = ["make-mfcc", "--nj", 1, "--mfcc-config", config, self.folder]
+        else:
+            name = "features" if self.kind == "features" else "enhance"
+            command = [name, data, self.folder if self.kind == "directory" else archive]
+        return [*map(str, [command[0], "--method", "none", *command[1:], *options])]
+
+    def run(self, data, *options):
+        return invoke(*self.arguments(data, *options))
+
+    def start(self, data, *options, **settings):
+        return subprocess.Popen([*NMFFRONT, *self.arguments(data, *options)], stderr=subprocess.PIPE, **settings)
+
+    def output(self):
+        """As in Kaldi, the --nj of make-mfcc says into how many archives the same entries go."""
+        found = contents(self.folder)
+        if self.kind == "make-mfcc":
+            pieces = {name: found.pop(name) for name in sorted(found) if name.startswith("data/")}
+            found["entries"] = b"".join(piece for name, piece in pieces.items() if name.endswith(".ark"))
+            found["feats.scp"] = [line.split()[0] for line in found["feats.scp"].splitlines()]
+        return found
+
+    def assert_as_unbroken(self, data, *options):
+        unbroken = Job(self.kind, self.folder.parent / "unbroken")
+        assert unbroken.run(data, *options).exit_code == 0
+        assert self.marker.exists()
+        assert self.output() == unbroken.output()
+        assert not list(self.folder.rglob("*.partial"))
+
+    def assert_resumes(self, data):
+        assert not self.marker.exists()
+        assert "from an earlier run" in self.run(data).stderr
+        self.assert_as_unbroken(data)
+
+
+@pytest.fixture(params=["directory", "archive", "features", "make-mfcc"])
+def job(request, tmp_path):
+    return Job(request.param, tmp_path / "out")
 
 
 @pytest.fixture
@@ -49,11 +103,6 @@ def talk(tmp_path):
     return write_tables(tmp_path / "talk", wav=wav, segments=segments)
 
 
-def unbroken(data, output, tmp_path):
-    assert enhance(data, output(tmp_path / "unbroken")).exit_code == 0
-    return contents(tmp_path / "unbroken")
-
-
 def wait_for(condition):
     deadline = time.monotonic() + 60
     while not condition():
@@ -62,13 +111,12 @@ def wait_for(condition):
 
 
 @contextmanager
-def held_up(tmp_path, output, *options):
+def held_up(tmp_path, job, *options):
     """A run that is stuck at its last utterance, with its source."""
     hold, reached = tmp_path / "hold", tmp_path / "reached"
     data = make_data_dir(tmp_path / "data", u5=f": >{reached}; while [ -e {hold} ]; do sleep 0.05; done; cat {{}} |")
     hold.mkdir()
-    command = [*NMFFRONT, "enhance", "--method", "none", *options, data, output(tmp_path / "out")]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, start_new_session=True) as process:
+    with job.start(data, *options, start_new_session=True) as process:
         try:
             wait_for(reached.exists)
             yield data, process
@@ -78,52 +126,80 @@ def held_up(tmp_path, output, *options):
 
 
 @pytest.mark.parametrize("jobs", [2, 5])
-def test_processes_change_nothing_and_decode_once(talk, output, tmp_path, jobs):
-    assert enhance("--nj", jobs, talk, output(tmp_path / "out")).exit_code == 0
+def test_processes_change_nothing_and_decode_once(talk, job, tmp_path, jobs):
+    assert job.run(talk, "--nj", jobs).exit_code == 0
     decoded = (tmp_path / "decoded").read_text().split()
     assert len(decoded) == len(set(decoded)) == 7
-    assert contents(tmp_path / "out") == unbroken(talk, output, tmp_path)
+    job.assert_as_unbroken(talk)
 
 
 @pytest.mark.parametrize("shards", [1, 3, 9])
-def test_shards_in_any_order_merge(talk, output, tmp_path, shards):
+def test_shards_in_any_order_merge(talk, job, tmp_path, shards):
     for shard in random.Random(0).sample(range(1, shards + 1), shards):
-        assert not (tmp_path / "out/wav.scp").exists()
-        assert enhance("--job", f"{shard}/{shards}", talk, output(tmp_path / "out")).exit_code == 0
+        assert not job.marker.exists()
+        assert job.run(talk, "--job", f"{shard}/{shards}").exit_code == 0
     assert len((tmp_path / "decoded").read_text().split()) == 7
-    assert contents(tmp_path / "out") == unbroken(talk, output, tmp_path)
-    assert enhance("--job", f"1/{shards}", talk, output(tmp_path / "out")).exit_code == 0
-    assert contents(tmp_path / "out") == contents(tmp_path / "unbroken")
+    job.assert_as_unbroken(talk)
+    assert job.run(talk, "--job", f"1/{shards}").exit_code == 0
+    job.assert_as_unbroken(talk)
+
+
+@pytest.mark.parametrize("method", ["auto", "exemplar"])
+def test_no_method_carries_anything_from_one_utterance_to_the_next(tmp_path, method):
+    data = make_data_dir(tmp_path / "data", 4)
+    rows = (data / "wav.scp").read_text().splitlines(keepends=True)
+    (data / "reversed.scp").write_text("".join(reversed(rows)))
+    enhance_data_dir(data / "wav.scp", tmp_path / "one", Method(method))
+    enhance_data_dir(data / "reversed.scp", tmp_path / "two", Method(method), jobs=2)
+    assert contents(tmp_path / "one") == contents(tmp_path / "two")
+    assert (tmp_path / "one/wav/u0.wav").read_bytes() != (data / "u0.wav").read_bytes()
 
 
 def test_a_streamed_archive_goes_through_in_parts(tmp_path, monkeypatch):
     monkeypatch.setattr("nmffront.corpus.sources.STREAM_PART_BYTES", 20000)
     archive = enhance(make_data_dir(tmp_path / "data", 9), "ark:-").stdout_bytes
+    assert archive.count(b"RIFF") == 9
     assert enhance("--nj", 2, "ark:-", "ark:-", input=archive).stdout_bytes == archive
 
 
-def test_shards_do_not_merge_stale_work(output, tmp_path):
-    data, dst = make_data_dir(tmp_path / "data"), output(tmp_path / "out")
-    enhance("--job", "1/2", data, dst)
-    (data / "u0.wav").write_bytes(encoded(noise(77)))
-    enhance("--job", "2/2", data, dst)
-    assert not (tmp_path / "out/wav.scp").exists()
-    assert "6 done (5 from an earlier run)" in enhance(data, dst).stderr
-    assert contents(tmp_path / "out") == unbroken(data, output, tmp_path)
+def test_shards_do_not_merge_stale_work(job, tmp_path):
+    data = make_data_dir(tmp_path / "data")
+    job.run(data, "--job", "1/2")
+    (data / "u0.wav").write_bytes(encoded(noise(777)))
+    job.run(data, "--job", "2/2")
+    assert not job.marker.exists()
+    assert "6 done (5 from an earlier run)" in job.run(data).stderr
+    job.assert_as_unbroken(data)
 
 
-def test_a_launcher_with_awkward_paths_and_a_lost_job(output, tmp_path, monkeypatch):
+def test_work_done_with_another_option_is_not_resumed(job, tmp_path):
+    data = make_data_dir(tmp_path / "data")
+    other = ["--compress", "false"] if job.kind == "make-mfcc" else ["--channel", "0"]
+    job.run(data, "--job", "1/2")
+    assert "6 done, " in job.run(data, *other).stderr
+    job.assert_as_unbroken(data, *other)
+
+
+def test_a_launcher_with_awkward_paths_and_a_lost_job(job, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "run.sh").write_text(LAUNCHER)
-    data, out = make_data_dir(tmp_path / "my JOB's data"), tmp_path / "JOB $(touch ran); out"
-    arguments = ("--cmd", "bash run.sh", "--nj", 2, data, output(out))
+    data, job = make_data_dir(tmp_path / "my JOB's data"), Job(job.kind, tmp_path / "o/JOB $(touch ran); out")
     monkeypatch.setenv("LOSE_JOB", "2")
-    assert "1 of 2 jobs did not finish, job 2" in enhance(*arguments).stderr
-    assert not (out / "wav.scp").exists()
+    assert "1 of 2 jobs did not finish, job 2" in job.run(data, "--cmd", "bash run.sh", "--nj", 2).stderr
+    assert not job.marker.exists()
     monkeypatch.delenv("LOSE_JOB")
-    assert "6 done (3 from an earlier run)" in enhance(*arguments).stderr
-    assert sorted(os.listdir()) == sorted([data.name, out.name, "run.sh"])
-    assert contents(out) == unbroken(data, output, tmp_path)
+    assert "6 done (3 from an earlier run)" in job.run(data, "--cmd", "bash run.sh", "--nj", 2).stderr
+    assert sorted(os.listdir()) == sorted([data.name, "o", "run.sh"])
+    job.assert_as_unbroken(data)
+
+
+def test_a_launcher_gets_the_chance_to_cancel_its_jobs(tmp_path):
+    (tmp_path / "run.sh").write_text("trap 'touch cancelled; exit' TERM; touch waiting; while :; do sleep 0.05; done")
+    job = Job("directory", tmp_path / "out")
+    with job.start(make_data_dir(tmp_path / "data"), "--cmd", "bash run.sh", cwd=tmp_path) as process:
+        wait_for((tmp_path / "waiting").exists)
+        process.terminate()
+    assert (tmp_path / "cancelled").exists()
 
 
 @pytest.mark.parametrize(
@@ -136,52 +212,54 @@ def test_a_launcher_with_awkward_paths_and_a_lost_job(output, tmp_path, monkeypa
     ],
     ids=["kill", "kill parent", "ctrl-c", "terminate"],
 )
-def test_a_stopped_run_resumes(output, tmp_path, jobs, stop, status):
-    with held_up(tmp_path, output, "--nj", str(jobs)) as (data, process):
+def test_a_stopped_run_resumes(job, tmp_path, jobs, stop, status):
+    with held_up(tmp_path, job, "--nj", jobs) as (data, process):
         stop(process.pid)
         assert process.wait() == status
         # Workers share the lock, so it is free only once they have all gone.
-        lock = Lock(next((tmp_path / "out").glob(".*/members.lock")))
+        lock = Lock(next(job.folder.glob(".*/members.lock")))
         wait_for(lock.take)
         lock.release()
         assert b"Traceback" not in process.stderr.read()
-    assert not (tmp_path / "out/wav.scp").exists()
-    assert "from an earlier run" in enhance(data, output(tmp_path / "out")).stderr
-    assert contents(tmp_path / "out") == unbroken(data, output, tmp_path)
-    assert not list((tmp_path / "out").rglob("*.partial"))
+    job.assert_resumes(data)
 
 
-def test_a_dead_worker_is_named_and_the_run_resumes(output, tmp_path):
+def test_a_dead_worker_is_named_and_the_run_resumes(job, tmp_path):
     data = make_data_dir(tmp_path / "data", u4=f"mkdir {tmp_path}/once 2>&- && kill -9 $PPID; cat {{}} |")
-    assert b"a worker died (signal 9) on u4" in spawn("--nj", 2, data, output(tmp_path / "out")).stderr
-    assert not (tmp_path / "out/wav.scp").exists()
-    assert "from an earlier run" in enhance(data, output(tmp_path / "out")).stderr
-    assert contents(tmp_path / "out") == unbroken(data, output, tmp_path)
+    assert b"a worker died (signal 9) on u4" in job.start(data, "--nj", 2).communicate()[1]
+    job.assert_resumes(data)
 
 
 @pytest.mark.parametrize("jobs", [1, 2])
-def test_a_full_disk_stops_the_run_and_it_resumes(output, tmp_path, jobs):
-    data, dst = make_data_dir(tmp_path / "data"), output(tmp_path / "out")
-    limited = {**os.environ, "PYTHONDONTWRITEBYTECODE": "1"}
-    full = spawn(
-        "--nj", jobs, data, dst, env=limited, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (10000,) * 2)
+def test_a_full_disk_stops_the_run_and_it_resumes(job, tmp_path, jobs):
+    data = make_data_dir(tmp_path / "data", 12)
+    room = {"make-mfcc": 2000}.get(job.kind, 10000)
+    process = job.start(
+        data,
+        *("--nj", jobs),
+        env={**os.environ, "PYTHONDONTWRITEBYTECODE": "1"},
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (room, room)),
     )
-    assert full.returncode == 1
-    assert b"make room" in full.stderr
-    assert b"Traceback" not in full.stderr
-    assert not (tmp_path / "out/wav.scp").exists()
-    assert "from an earlier run" in enhance(data, dst).stderr
-    assert contents(tmp_path / "out") == unbroken(data, output, tmp_path)
+    said = process.communicate()[1]
+    assert process.returncode == 1
+    assert b"make room" in said
+    assert b"Traceback" not in said
+    job.assert_resumes(data)
 
 
-@pytest.mark.parametrize("first", [(), ("--job", "2/2")])
-def test_a_second_run_is_turned_away(output, tmp_path, first):
-    with held_up(tmp_path, output, *first) as (data, process):
+@pytest.mark.parametrize("first", [(), ("--job", "2/2")], ids=["whole", "shard"])
+def test_a_second_run_is_turned_away(job, tmp_path, first):
+    with held_up(tmp_path, job, *first) as (data, process):
         for rival in ((), ("--job", "2/2"), ("--job", "1/3"), ("--job", "1/2", "--threads", "2")):
-            assert "another run" in enhance(*rival, data, output(tmp_path / "out")).stderr
-        assert enhance("--job", "1/2", data, output(tmp_path / "out")).exit_code == (0 if first else 1)
+            assert "another run" in job.run(data, *rival).stderr
+        assert job.run(data, "--job", "1/2").exit_code == (0 if first else 1)
     assert process.returncode == 0
-    assert contents(tmp_path / "out") == unbroken(data, output, tmp_path)
+    job.assert_as_unbroken(data)
+
+
+def test_an_unfinished_directory_is_no_folder_of_audio(tmp_path):
+    enhance("--job", "1/2", make_data_dir(tmp_path / "data"), tmp_path / "half")
+    assert "has not finished" in enhance(tmp_path / "half", tmp_path / "out").stderr
 
 
 def test_nothing_stale_is_reused(tmp_path):
@@ -197,7 +275,7 @@ def test_nothing_stale_is_reused(tmp_path):
     (out / "wav/u2.wav").unlink()
     os.truncate(out / "wav/u3.wav", 100)
     assert enhance_data_dir(data, out, Method("none")).reused == 2
-    assert contents(out) == unbroken(data, lambda folder: folder, tmp_path)
+    Job("directory", out).assert_as_unbroken(data)
 
 
 def test_the_fingerprint_follows_options_and_model_bytes(tmp_path):

@@ -185,6 +185,8 @@ def test_a_corpus_gets_what_the_separator_gives_for_an_array(tmp_path):
         ("data ark,scp:a,a", "two outputs"),
         ("data ark:a --matches a", "two outputs"),
         ("data/u0.wav out.mp3", "name it out.wav"),
+        ("data a|b", "Kaldi cannot read"),
+        ("data ark,scp:a|b,c", "Kaldi cannot read"),
         ("data out --nj 0", "--nj"),
         ("data out --job 0/2", "count from 1"),
         ("data ark:- --job 1/2", "not streams"),

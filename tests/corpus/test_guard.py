@@ -5,13 +5,20 @@ import shutil
 
 import pytest
 
-from tests.corpora import contents, enhance, make_data_dir, write_tables
+from nmffront.files import is_foreign
+from tests.corpora import contents, enhance, invoke, make_data_dir, write_tables
 
 
 @pytest.fixture(autouse=True)
 def data(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     return make_data_dir(tmp_path / "data", 2)
+
+
+@pytest.fixture
+def stamps(data):
+    if not is_foreign(data / "wav.scp"):
+        pytest.skip("needs a disk with extended attributes")
 
 
 @pytest.mark.parametrize(
@@ -46,6 +53,26 @@ def test_inputs_are_safe(tmp_path, arguments):
 
 
 @pytest.mark.parametrize(
+    "arguments",
+    [
+        "features data ark:data/u0.wav",
+        "features scp:data/wav.scp ark,scp:a.ark,data/wav.scp",
+        "features --config=my.conf data ark:my.conf",
+        "features --write-utt2dur=ark,t:data/utt2spk data ark:a.ark",
+        "make-mfcc --mfcc-config my.conf data log linked",
+    ],
+)
+def test_the_inputs_of_features_are_safe(tmp_path, arguments):
+    (tmp_path / "my.conf").write_text("--dither=0")
+    os.mkdir("linked")
+    os.symlink("../data/u1.wav", "linked/raw_mfcc_data.1.ark")
+    before = contents(tmp_path)
+    assert "would overwrite the input" in invoke(*arguments.split(), "--method", "none").stderr
+    assert contents(tmp_path) == before
+
+
+@pytest.mark.usefixtures("stamps")
+@pytest.mark.parametrize(
     ("theirs", "arguments"),
     [
         ("out/text", "data out"),
@@ -64,6 +91,7 @@ def test_other_peoples_files_are_safe(tmp_path, data, theirs, arguments):
     assert contents(tmp_path) == before
 
 
+@pytest.mark.usefixtures("stamps")
 def test_a_rerun_replaces_only_its_own(tmp_path, data):
     out = tmp_path / "out"
     write_tables(data, text={"u0": "words"}, utt2lang={"u0": "en"})
