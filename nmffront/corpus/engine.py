@@ -115,10 +115,8 @@ class _Run:
                 merged = self._merge(state, shards, launched=False)
                 if not merged.waiting_for:
                     return merged
-                warn(
-                    f"Warning: the input of shard {merged.waiting_for[0]} has changed; run it again, or run without --job"
-                )
                 report.waiting_for = merged.waiting_for
+                warn(f"Warning: shard {merged.waiting_for[0]} has new input; run it again, or run without --job")
         return report
 
     def _launch(self, state: State) -> Report:
