@@ -93,7 +93,7 @@ def parse_archive(lines: Iterable[bytes]) -> Iterator[tuple[bytes, np.ndarray]]:
 @click.argument("prior", type=click.Path(exists=True, path_type=Path))
 def main(mfcc_config: Path, prior: Path) -> None:
     try:
-        mfcc, _, _ = configure([mfcc_config], {})
+        mfcc = configure([mfcc_config], {}).extractor
     except NmffrontError as error:
         raise click.ClickException(str(error)) from None
     if not isinstance(mfcc, Mfcc) or mfcc.use_energy or mfcc.subtract_mean:
