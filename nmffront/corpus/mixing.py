@@ -18,7 +18,7 @@ from nmffront.evaluation.mix import check_ratio, draw_offset, mix
 from nmffront.kaldi.audio import write_wav
 from nmffront.kaldi.tables import encode, group_by_speaker, read_table, write_table
 
-MAX_SPEECH_SECONDS = 3600
+MAX_SECONDS = 3600
 AUDIO_TABLES = ("wav", "clean", "music")
 
 
@@ -85,13 +85,13 @@ def mix_data_dir(
     return report
 
 
-def read_whole(utterance: Utterance) -> tuple[np.ndarray, int]:
+def read_whole(utterance: Utterance, *, mix_down: bool = False) -> tuple[np.ndarray, int]:
     """As `Utterance.read`, for audio short enough to hold in memory several times over."""
     try:
         clip = utterance.open()
-        if clip.length > MAX_SPEECH_SECONDS * clip.rate:
-            raise AudioError(f"it is over the limit of {MAX_SPEECH_SECONDS} s; cut it up with a segments file")
-        return clip.read(), clip.rate
+        if clip.length > MAX_SECONDS * clip.rate:
+            raise AudioError(f"it is over the limit of {MAX_SECONDS} s; cut it up with a segments file")
+        return clip.read(mix_down=mix_down), clip.rate
     except AudioError as error:
         raise type(error)(f"{utterance.label}: {error}") from None
 
@@ -108,7 +108,7 @@ class _Library:
         return self._tracks[index].id, self._decode(index, rate)
 
     def _read(self, index: int, rate: int) -> np.ndarray:
-        samples, own_rate = self._tracks[index].read()
+        samples, own_rate = read_whole(self._tracks[index], mix_down=True)
         if not samples.any():
             raise AudioError(f"{self._tracks[index].label}: the music is silent; remove it")
         return resample(samples, own_rate, rate)
