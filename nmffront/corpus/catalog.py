@@ -3,13 +3,13 @@
 import logging
 import tempfile
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 from tqdm import tqdm
 
 from nmffront.corpus.sources import open_source
+from nmffront.dsp.waveform import as_waveform
 from nmffront.errors import AudioError
 from nmffront.kaldi.recording import Clip
 from nmffront.separation.catalog import Catalog
@@ -49,6 +49,6 @@ def build_catalog(
 
 
 def _all_channels(clip: Clip) -> Iterator[np.ndarray]:
-    channels = range(clip.recording.channels) if clip.channel is None else [clip.channel]
-    for chunks in zip(*(replace(clip, channel=channel).chunks() for channel in channels), strict=True):
-        yield np.stack(chunks, axis=1)
+    if clip.channel is not None:
+        return (chunk[:, None] for chunk in clip.chunks())
+    return (as_waveform(frames.ravel()).reshape(frames.shape) for frames in clip.stored_frames())

@@ -3,13 +3,12 @@
 Only phases are compared, so the cells that speech leaves free count as much as the loud ones.
 """
 
-from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
 
-from nmffront.separation.catalog.jingle import Jingle
 from nmffront.separation.catalog.peaks import FRAME_SECONDS, RATE, STFT
+from nmffront.separation.catalog.placement import Placement
 
 CHUNK_FRAMES = 16
 MAX_DRIFT = 2e-3
@@ -19,35 +18,19 @@ _CHANCE_POWER = 4.0  # a chunk's correlation power at one lag is exponential, wi
 _RADIANS = np.linspace(0, np.pi, STFT.bins, dtype=np.float32)
 
 
-@dataclass(frozen=True)
-class Placement:
-    """At `t` seconds of the input, the loop of `jingle` is at `start + speed * t`; it is heard `since` to `until`."""
-
-    jingle: Jingle
-    start: float
-    speed: float
-    since: float
-    until: float
-
-    def follows(self, jingle: Jingle, start: float) -> bool:
-        """Whether the same jingle, begun at `start`, runs in step with this one."""
-        gap = (start - self.start - (self.speed - 1) * (self.since + self.until) / 2) % jingle.seconds
-        return jingle is self.jingle and min(gap, jingle.seconds - gap) < 1.2 * FRAME_SECONDS
-
-
 def phases(spectrum: np.ndarray) -> np.ndarray:
     return spectrum * (1 / (np.abs(spectrum) + np.float32(1e-9)))
 
 
 class Correlation:
-    """Between `heard` phases and a jingle begun at about `start`, for each half second.
+    """Between `heard` phases and a roughly placed jingle, for each half second.
 
     `surprise` says how far it is from chance, and `strength` which of two true matches is better.
     """
 
-    def __init__(self, heard: np.ndarray, jingle: Jingle, start: float) -> None:
-        self.jingle, self.start = jingle, round(start * jingle.rate) / jingle.rate
-        known = phases(STFT.analyse(jingle.play(start, len(heard) * STFT.hop - STFT.lead, RATE)))
+    def __init__(self, heard: np.ndarray, guess: Placement) -> None:
+        self._guess = guess
+        known = phases(STFT.analyse(guess.play(0, len(heard) * STFT.hop - STFT.lead, RATE)))
         cross = np.zeros((-(-len(heard) // CHUNK_FRAMES), CHUNK_FRAMES, STFT.bins), np.complex64)
         np.multiply(heard, np.conj(known, out=known), out=cross.reshape(-1, STFT.bins)[: len(heard)])
         self._cross = cross.sum(axis=1)
@@ -92,8 +75,9 @@ class Correlation:
         best = np.square(sums.view(np.float32)).sum(axis=1).argmax()
         lag = (np.abs(np.fft.ifft(sums[best], 4 * STFT.size)).argmax() / 4 + STFT.size / 2) % STFT.size - STFT.size / 2
         since, until = (edge * CHUNK_FRAMES * FRAME_SECONDS for edge in (chunks.start, chunks.stop))
-        start = self.start - (lag - drifts[best] * middle) / RATE
-        return Placement(self.jingle, float(start), float(1 - drifts[best]), since, until)
+        jingle, speed = self._guess.jingle, self._guess.speed
+        start = round(self._guess.start * jingle.rate) / jingle.rate - speed * (lag - drifts[best] * middle) / RATE
+        return Placement(jingle, float(start), float(speed * (1 - drifts[best])), since, until)
 
 
 def delay_phasors(delays: np.ndarray, radians: np.ndarray) -> np.ndarray:

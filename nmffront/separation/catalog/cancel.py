@@ -10,7 +10,8 @@ from functools import cache
 import numpy as np
 
 from nmffront.dsp.stft import Stft
-from nmffront.separation.catalog.align import Placement, delay_phasors
+from nmffront.separation.catalog.align import delay_phasors
+from nmffront.separation.catalog.placement import Placement
 from nmffront.separation.catalog.smoothing import blur, follow, pool
 from nmffront.separation.catalog.spans import runs
 
@@ -94,9 +95,8 @@ def fit_jingle(spectrum: np.ndarray, placement: Placement, rate: int) -> Cancell
 
 def _render(placement: Placement, rate: int, frames: slice, *, side: bool = False) -> np.ndarray:
     stft = stft_at(rate)
-    start = placement.start + placement.speed * frames.start * stft.hop / rate
     count = (frames.stop - frames.start) * stft.hop - stft.lead
-    return stft.analyse(placement.jingle.play(start, count, rate, placement.speed, side=side))
+    return stft.analyse(placement.play(frames.start * stft.hop / rate, count, rate, side=side))
 
 
 def _weights(left: np.ndarray) -> np.ndarray:

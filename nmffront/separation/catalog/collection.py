@@ -16,6 +16,8 @@ from nmffront.separation.catalog.index import PeakIndex
 from nmffront.separation.catalog.jingle import PCM, Jingle
 from nmffront.separation.store import StrPath, loading, save_arrays
 
+_CHECKED_BYTES = 2**25  # in a larger catalog, a recording's checksum is tested when it is first matched
+
 
 @dataclass(frozen=True, eq=False)
 class Catalog:
@@ -51,6 +53,8 @@ class Catalog:
             del arrays["kind"], arrays["version"]
             catalog = cls(arrays)
             catalog._check()
+            for jingle in catalog.jingles if arrays["audio"].nbytes <= _CHECKED_BYTES else []:
+                jingle.check()
             return catalog
 
     def save(self, path: StrPath) -> None:

@@ -22,6 +22,7 @@ class Components:
         self._names = [jingle.name for jingle in catalog.jingles]
         self._spectra = []
         for jingle in catalog.jingles:
+            jingle.check()
             spectra = frames.loop_spectra(jingle.play(0, round(jingle.seconds * frames.RATE), frames.RATE))
             self._spectra.append(spectra * frames.count_scale(np.abs(spectra)))
         self._is_clustered = catalog.centres is not None

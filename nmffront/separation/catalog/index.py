@@ -24,8 +24,10 @@ class PeakIndex:
         pitch_starts = np.concatenate([[0], np.cumsum(np.bincount(pitches, minlength=PITCHES))])
         return cls(frames[np.argsort(pitches, kind="stable")], pitch_starts, np.array(jingle_starts, np.int64))
 
-    def look_up(self, frames: np.ndarray, pitches: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Every pair of a given frame and a catalog frame that peak at one pitch."""
-        starts, stops = self.pitch_starts[pitches], self.pitch_starts[pitches + 1]
-        found = [self.peak_frames[start:stop] for start, stop in zip(starts.tolist(), stops.tolist(), strict=True)]
-        return np.repeat(frames.astype(np.int32), stops - starts), np.concatenate([self.peak_frames[:0], *found])
+    def look_up(self, pitches: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """How many frames peak at each of the pitches, and all those frames in turn."""
+        stops = self.pitch_starts[pitches + 1]
+        counts = stops - self.pitch_starts[pitches]
+        places = np.repeat(stops - np.cumsum(counts), counts)
+        places += np.arange(len(places))
+        return counts, self.peak_frames.take(places)

@@ -31,18 +31,20 @@ class Jingle:
     def is_stereo(self) -> bool:
         return self.pcm.shape[1] == 2
 
-    @cached_property
-    def _checked_pcm(self) -> np.ndarray:
-        if zlib.crc32(self.pcm.data) != self.checksum:
+    def check(self) -> None:
+        if not self._is_intact:
             raise ModelError(f"the catalog's audio for {self.name!r} is damaged; copy or build the catalog again")
-        return self.pcm
+
+    @cached_property
+    def _is_intact(self) -> bool:
+        return zlib.crc32(self.pcm.data) == self.checksum
 
     def play(self, start: float, count: int, rate: int, speed: float = 1, *, side: bool = False) -> np.ndarray:
         """`count` samples of the endless loop, from the sample nearest `start` seconds; `side` is left less right."""
         first, length = round(start * self.rate), int((count + 2) * speed * self.rate / rate) + 2
-        pcm, pieces = self._checked_pcm, []
+        pieces = []
         while length > 0:
-            pieces.append(pcm[first % len(pcm) :][:length])
+            pieces.append(self.pcm[first % len(self.pcm) :][:length])
             first, length = 0, length - len(pieces[-1])
         return resample(mix_down(np.concatenate(pieces), side=side), self.rate * speed, rate)[:count]
 

@@ -9,20 +9,20 @@ from nmffront.dsp.waveform import resample
 from nmffront.errors import ParameterError
 from nmffront.separation.base import Hints, Match, Separation, Separator
 from nmffront.separation.catalog import peaks, versions
-from nmffront.separation.catalog.align import Correlation, Placement, phases
+from nmffront.separation.catalog.align import Correlation, phases
 from nmffront.separation.catalog.cancel import Cancellation, fit_jingle, stft_at
 from nmffront.separation.catalog.cleanup import leftover
 from nmffront.separation.catalog.collection import Catalog
 from nmffront.separation.catalog.jingle import Jingle
+from nmffront.separation.catalog.placement import Placement
 from nmffront.separation.catalog.repeats import best_repeat
-from nmffront.separation.catalog.search import Ballot, Guess, hold_ballots
+from nmffront.separation.catalog.search import CLEAR_LEAD, LOOSE_FRAMES, Ballot, Guess, hold_ballots
 from nmffront.separation.catalog.spans import describe
 
 MAX_PLACEMENTS = 24
 _SHORTEST_SECONDS = 0.4
 _OVERLAP_FRAMES = 25
 _MIN_SURPRISE = 35.0
-_CLEAR_LEAD = 7.0  # more than chance gives, even in hours of music
 
 
 class CatalogSeparator(Separator):
@@ -62,6 +62,7 @@ class _Block:
     def cancel_jingles(self) -> None:
         tried: list[Placement] = []
         self._listen()
+        self._first_ballots = {ballot.window.start: ballot for ballot in self._ballots}
         while len(tried) < MAX_PLACEMENTS and (placement := self._best_placement(tried)):
             tried.append(placement)
             cancellation = fit_jingle(self._spectrum, placement, self.rate)
@@ -99,10 +100,9 @@ class _Block:
             if self._is_explained(ballot):
                 continue
             pattern = versions.note_pattern(np.abs(self._heard[ballot.window]))
-            traces = (
-                versions.trace_version(pattern, ballot.window, self.catalog.jingles[guess.jingle], guess.start)
-                for guess in ballot.guesses(2, 0.8, width=8)
-            )
+            voters = dict.fromkeys([ballot, self._first_ballots[ballot.window.start]])
+            guesses = (guess for voter in voters for guess in voter.guesses(2, 0.8, LOOSE_FRAMES))
+            traces = (versions.trace_version(pattern, ballot.window, guess.placement) for guess in guesses)
             version = max(traces, key=lambda version: version.score, default=None)
             if version and version.score > versions.MIN_SCORE:
                 music = versions.version_music(self.left, self.rate, version)
@@ -110,18 +110,19 @@ class _Block:
                 start, end = (
                     (edge - 1.5) * peaks.FRAME_SECONDS for edge in (version.frames.start, version.frames.stop)
                 )
-                self._note(version.jingle, music, start, end)
+                self._note(version.placement.jingle, music, start, end)
 
     def _listen(self) -> None:
         self._heard = peaks.STFT.analyse(resample(self.left, self.rate, peaks.RATE))
-        self._ballots = hold_ballots(self.catalog.index, np.abs(self._heard))
+        ballots = hold_ballots(self.catalog, np.abs(self._heard))
+        self._ballots = [ballot if self._is_explained(ballot) else ballot.retuned() for ballot in ballots]
 
     def _guesses(self) -> Iterator[Guess]:
         """Every clear guess; and where nothing has been found, the two best however weak."""
         for ballot in self._ballots:
             weak = 0 if self._is_explained(ballot) else 2
             for rank, guess in enumerate(ballot.guesses(4, 0.75)):
-                if rank < weak or guess.lead > _CLEAR_LEAD:
+                if rank < weak or guess.lead > CLEAR_LEAD:
                     yield guess
 
     def _best_placement(self, placed: list[Placement]) -> Placement | None:
@@ -131,33 +132,34 @@ class _Block:
         heard, tried = phases(self._heard), list(placed)
         matching: list[Correlation] = []
         for guess in guesses:
-            jingle = self.catalog.jingles[guess.jingle]
             if matching and guess.lead < 0.7 * guesses[0].lead:
                 break
-            if not any(placement.follows(jingle, guess.start) for placement in tried):
-                tried.append(Placement(jingle, guess.start, 1, 0, 0))
-                correlation = Correlation(heard, jingle, guess.start)
+            if not guess.placement.is_among(tried):
+                tried.append(guess.placement)
+                correlation = Correlation(heard, guess.placement)
                 if correlation.surprise > _MIN_SURPRISE:
                     matching.append(correlation)
         if not matching:
             return None
         best = max(matching, key=lambda correlation: correlation.strength).place()
-        rivals = [g for g in guesses if self.catalog.jingles[g.jingle] is best.jingle and g.lead > _CLEAR_LEAD]
-        if not all(best.follows(best.jingle, rival.start) for rival in rivals):
-            start = best_repeat(heard, best)
-            if not any(placement.follows(best.jingle, start) for placement in [best, *placed]):
-                correlation = Correlation(heard, best.jingle, start)
+        clear = (guess.placement for guess in guesses if guess.lead > CLEAR_LEAD)
+        if any(rival.jingle is best.jingle and not rival.is_among([best]) for rival in clear):
+            repeat = best_repeat(heard, best)
+            if not repeat.is_among([best, *placed]):
+                correlation = Correlation(heard, repeat)
                 return correlation.place() if correlation.surprise > _MIN_SURPRISE else best
         return best
 
     def _is_explained(self, ballot: Ballot) -> bool:
-        """Whether cancelled jingles fill all but half a second of the ballot's window."""
+        """Whether cancelled jingles fill all but half a second of the ballot's window, and have lost their votes."""
         times = np.arange(ballot.window.start, ballot.window.stop) * peaks.FRAME_SECONDS
         is_free = np.ones(len(times), bool)
         for found in self._found:
             for start, end in (self._seconds(found, play) for play in found.plays):
                 is_free &= (times < start) | (times > end)
-        return not is_free.all() and is_free.sum() * peaks.FRAME_SECONDS < 0.5
+        if is_free.all() or is_free.sum() * peaks.FRAME_SECONDS >= 0.5:
+            return False
+        return ballot.loose_lead < max(CLEAR_LEAD, 0.6 * self._first_ballots[ballot.window.start].loose_lead)
 
     def _seconds(self, found: Cancellation, play: slice) -> tuple[float, float]:
         hop = self.stft.hop / self.rate
@@ -170,4 +172,5 @@ class _Block:
         return waveform
 
     def _note(self, jingle: Jingle, music: np.ndarray, start: float, end: float) -> None:
+        jingle.check()
         self.matches.append(describe(jingle.name, music, self.rate, start, end))

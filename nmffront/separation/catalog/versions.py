@@ -6,7 +6,7 @@ import numpy as np
 
 from nmffront.dsp.waveform import resample
 from nmffront.separation.catalog import frames, peaks, pmm
-from nmffront.separation.catalog.jingle import Jingle
+from nmffront.separation.catalog.placement import Placement
 
 MAX_STRETCH = 0.15
 MIN_SCORE = 1.5  # unrelated music and speech stay under 0.7
@@ -20,9 +20,9 @@ _NEIGHBOURS = np.arange(-2, 3)
 
 @dataclass(frozen=True)
 class Version:
-    """In `frames` of the peaks' spectrum, the loop of `jingle` is at `places` seconds."""
+    """In `frames` of the peaks' spectrum, it plays what `placement` would at `places` seconds."""
 
-    jingle: Jingle
+    placement: Placement
     frames: slice
     places: np.ndarray
     score: float
@@ -38,16 +38,16 @@ def note_pattern(magnitudes: np.ndarray) -> np.ndarray:
     return pattern / (np.linalg.norm(pattern, axis=1, keepdims=True) + 1e-3)
 
 
-def trace_version(pattern: np.ndarray, window: slice, jingle: Jingle, start: float) -> Version:
-    """The best warped path through a jingle begun at about `start`, for the `pattern` of one window of the input."""
+def trace_version(pattern: np.ndarray, window: slice, placement: Placement) -> Version:
+    """The best warped path through a roughly placed jingle, for the `pattern` of one window of the input."""
     margin = round(MAX_STRETCH * len(pattern)) + 8
-    first = start + (window.start - margin) * peaks.FRAME_SECONDS
-    known = jingle.play(first, (len(pattern) + 2 * margin) * peaks.STFT.hop, peaks.RATE)
+    first = (window.start - margin) * peaks.FRAME_SECONDS
+    known = placement.play(first, (len(pattern) + 2 * margin) * peaks.STFT.hop, peaks.RATE)
     likeness = pattern[::_STRIDE] @ note_pattern(np.abs(peaks.STFT.analyse(known))).T
     score, rows, columns = _best_path(np.minimum(likeness - _CHANCE_LIKENESS, 2 * _CHANCE_LIKENESS))
     own = np.arange(rows[0] * _STRIDE, min((rows[-1] + 1) * _STRIDE, len(pattern)))
     places = first + (own + np.interp(own, rows * _STRIDE, columns - rows * _STRIDE)) * peaks.FRAME_SECONDS
-    return Version(jingle, slice(window.start + int(own[0]), window.start + int(own[-1]) + 1), places, score)
+    return Version(placement, slice(window.start + int(own[0]), window.start + int(own[-1]) + 1), places, score)
 
 
 def _best_path(rewards: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
@@ -75,7 +75,9 @@ def version_music(samples: np.ndarray, rate: int, version: Version) -> np.ndarra
     times, places = times[is_inside], version.places[is_inside] - peaks.FRAME_SECONDS
     half_frames = np.rint(2 * (places - places[0]) / frames.FRAME_SECONDS).astype(np.intp) + 4
     stft = replace(frames.STFT, hop=frames.STFT.hop // 2)
-    known = version.jingle.play(places[0] - 3 * stft.hop / frames.RATE, (half_frames.max() + 4) * stft.hop, frames.RATE)
+    known = version.placement.play(
+        places[0] - 3 * stft.hop / frames.RATE, (half_frames.max() + 4) * stft.hop, frames.RATE
+    )
     counts, components = (frames.as_counts(np.abs(part)) for part in (spectrum[times], stft.analyse(known)))
     model = pmm.MixtureModel(
         counts,
