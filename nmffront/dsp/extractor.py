@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from nmffront.dsp.feature_options import CommonOptions
+from nmffront.dsp.memory import reuse_freed_memory
 from nmffront.dsp.sinc import resample_like_kaldi
 from nmffront.dsp.waveform import PCM_SCALE, as_waveform, check_rate
 from nmffront.errors import ParameterError
@@ -50,6 +51,7 @@ class Extractor(CommonOptions, ABC):
 
     def from_pcm(self, chunks: Iterable[np.ndarray], rate: int, *, seed: str = "") -> np.ndarray:
         """The features of float32 samples on the 16-bit scale. How they are cut into chunks does not matter."""
+        reuse_freed_memory()
         if rate != self.sample_frequency:
             self._check_resampling(rate)
             chunks = resample_like_kaldi(chunks, rate, int(self.sample_frequency))

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
-# A block's frames, and the arrays made from them, fit in the processor's second-level cache.
-BLOCK_SAMPLES = 1 << 16
+# Enough frames to spread the cost of numpy's calls, and few enough to stay near the processor.
+BLOCK_SAMPLES = 240 * 400
 
 
 def frames_of(samples: np.ndarray, size: int, hop: int) -> np.ndarray:

@@ -9,13 +9,13 @@ import numpy as np
 from nmffront.dsp.dither import Dither
 from nmffront.dsp.extractor import Extractor
 from nmffront.dsp.feature_options import FbankOptions, KaldiOptions, MfccOptions
+from nmffront.dsp.fourier import power_spectra
 from nmffront.dsp.framing import frame_spans, frames_of
 from nmffront.dsp.mel import mel_filters, window
-from nmffront.dsp.mixed_radix import drifting_rfft
 from nmffront.errors import ParameterError
 
 FLOOR = float(np.finfo(np.float32).eps)
-MAX_FRAME_SAMPLES = 1 << 15
+MAX_FRAME_SAMPLES = 1 << 14
 MAX_UNPADDED_SAMPLES = 1 << 13
 
 
@@ -59,8 +59,7 @@ class _MelExtractor(KaldiOptions, Extractor):
 
     @cached_property
     def _filters(self) -> np.ndarray:
-        """For powers from the orthonormal transform, which numpy alone computes in single precision."""
-        return (mel_filters(self, self._fft_size) * self._fft_size).astype(np.float32)
+        return mel_filters(self, self._fft_size).astype(np.float32)
 
     def count_frames(self, length: int) -> int:
         if self.snip_edges:
@@ -71,37 +70,27 @@ class _MelExtractor(KaldiOptions, Extractor):
         """Blocks of (frames, bins) power, each with its frames' log energy."""
         size, hop = self.size, self.hop
         start = 0 if self.snip_edges else hop // 2 - size // 2
-        dither = Dither(self.dither, size, seed) if self.dither else None
+        dither = Dither(self.dither, seed) if self.dither else None
         for span in frame_spans(chunks, size, hop, count_frames=self.count_frames, start=start, mirror=True):
-            yield self._analyse(frames_of(span, size, hop), dither)
+            yield self._analyse(frames_of(span, size, hop).T.copy(), dither)
 
-    def _analyse(self, overlapping: np.ndarray, dither: Dither | None) -> tuple[np.ndarray, np.ndarray]:
-        count, size = overlapping.shape
-        # One allocation: glibc would hand several smaller ones back to the kernel after each block, at twice the cost.
-        work = np.empty((4, count * (self._fft_size + 2)), np.float32)
-        frames, emphasised = work[:2, : count * size].reshape(2, count, size)
-        padded = work[2, : count * self._fft_size].reshape(count, -1)
-        frames[:] = overlapping
+    def _analyse(self, frames: np.ndarray, dither: Dither | None) -> tuple[np.ndarray, np.ndarray]:
+        """Overwrites `frames`, which has a column for each, as the transform wants."""
         if dither:
             dither.add_to(frames)
         if self.remove_dc_offset:
-            frames -= (frames @ self._ones / size)[:, None]
-        # A frame's first sample stands in for the one before it.
-        np.multiply(frames.ravel()[:-1], -self.preemphasis_coefficient, out=emphasised.ravel()[1:])
-        emphasised[:, 0] = frames[:, 0] * -self.preemphasis_coefficient
-        emphasised += frames
-        np.multiply(emphasised, self._window, out=padded[:, :size])
-        padded[:, size:] = 0
-        measured = frames if self.raw_energy else padded
-        energy = np.maximum(np.vecdot(measured, measured), max(FLOOR, self.energy_floor))
-        if self._fft_size.bit_count() == 1:
-            spectrum = np.fft.rfft(padded, norm="ortho", out=work[3].view(np.complex64).reshape(count, -1))
-        else:
-            spectrum = drifting_rfft(padded)
-        parts = spectrum.view(np.float32).ravel()
-        parts *= parts
-        power = (parts[::2] + parts[1::2]).reshape(count, -1)
-        return power[:, : len(self._filters)], np.log(energy)
+            frames -= self._ones @ frames / self.size
+        if self.raw_energy:
+            log_energy = self._log_energy(frames)
+        frames[1:] -= self.preemphasis_coefficient * frames[:-1]
+        frames[0] -= self.preemphasis_coefficient * frames[0]
+        frames *= self._window[:, None]
+        if not self.raw_energy:
+            log_energy = self._log_energy(frames)
+        return power_spectra(frames, self._fft_size).T, log_energy
+
+    def _log_energy(self, frames: np.ndarray) -> np.ndarray:
+        return np.log(np.maximum(np.einsum("sf,sf->f", frames, frames), max(FLOOR, self.energy_floor)))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -150,7 +139,7 @@ class Fbank(FbankOptions, _MelExtractor):
 
     def _blocks(self, chunks: Iterable[np.ndarray], seed: str) -> Iterator[np.ndarray]:
         for power, log_energy in self._spectra(chunks, seed):
-            bands = (power if self.use_power else np.sqrt(power / self._fft_size)) @ self._filters
+            bands = (power if self.use_power else np.sqrt(power)) @ self._filters
             if self.use_log_fbank:
                 bands = np.log(np.maximum(bands, FLOOR))
             if self.use_energy:

@@ -48,7 +48,7 @@ class PsfMfcc(PsfOptions, Extractor):
         from python_speech_features import mfcc
 
         low, high = band_edges(self)
-        dither = Dither(self.dither, self.size, seed) if self.dither else None
+        dither = Dither(self.dither, seed) if self.dither else None
         for span in frame_spans(self._emphasise(chunks), self.size, self.hop, count_frames=self.count_frames):
             if dither:
                 noise = np.zeros((-(-len(span) // self.size), self.size))

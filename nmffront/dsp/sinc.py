@@ -25,8 +25,9 @@ def resample_like_kaldi(chunks: Iterable[np.ndarray], rate: int, new_rate: int) 
         return -(-length // hop)
 
     for span in frame_spans(chunks, size, hop, count_frames=count_frames, start=-reach):
-        frames = frames_of(span, size, hop).copy()
-        samples = np.hstack([frames[:, first : first + len(taps)] @ taps for first, taps in filters]).ravel()
+        frames = frames_of(span, size, hop).astype(np.float64)
+        runs = [frames[:, first : first + len(taps)] @ taps for first, taps in filters]
+        samples = np.hstack(runs, dtype=np.float32).ravel()
         yield samples if total is None else samples[: total - emitted]
         emitted += len(samples)
 

@@ -128,13 +128,13 @@ def test_dither_is_white_gaussian_and_decided_by_its_seed():
         dither.add_to(frames)
         return frames
 
-    dither = Dither(3, 400, "a")
+    dither = Dither(3, "a")
     noise = draw(dither)
     assert stats.kstest(noise.ravel() / 3, "norm").statistic < 0.005
     assert abs(np.mean(noise[:, 1:] * noise[:, :-1])) < 0.1
     assert abs(np.mean(noise[1:] * noise[:-1])) < 0.1
-    assert np.array_equal(noise, draw(Dither(3, 400, "a")))
-    assert not np.array_equal(noise, draw(Dither(3, 400, "b")))
+    assert np.array_equal(noise, draw(Dither(3, "a")))
+    assert not np.array_equal(noise, draw(Dither(3, "b")))
     assert not np.array_equal(noise, draw(dither))
 
 
