@@ -3,7 +3,7 @@
 import functools
 import os
 import zlib
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -29,6 +29,8 @@ class RemoveMusic(AudioTransform):
     """Enhances each channel as it is loaded. `method` holds fields of `Method`, as plain values for manifests."""
 
     method: dict[str, Any] = field(default_factory=dict)
+    rate: int | None = None
+    """Set by `on_recording`: lhotse passes every transform the rate that the last one leaves."""
 
     def __post_init__(self) -> None:
         self.method = _plain(self.method)
@@ -37,7 +39,7 @@ class RemoveMusic(AudioTransform):
         """(channels, samples) in and out."""
         separator = _build(Method(**self.method))
         channels = list(np.atleast_2d(np.asarray(samples)))
-        return np.stack(separator(channels, sampling_rate)).reshape(samples.shape)
+        return np.stack(separator(channels, self.rate or sampling_rate)).reshape(samples.shape)
 
     def reverse_timestamps(
         self, offset: float, duration: float | None, sampling_rate: int
@@ -45,7 +47,8 @@ class RemoveMusic(AudioTransform):
         return offset, duration
 
     def on_recording(self, recording: Recording) -> Recording:
-        return fastcopy(recording, transforms=[*(recording.transforms or []), self])
+        transform = replace(self, rate=recording.sampling_rate)
+        return fastcopy(recording, transforms=[*(recording.transforms or []), transform])
 
     def on_cut(self, cut: Cut) -> Cut:
         """The cut with this transform, and without stored features, which came from the old audio."""
@@ -53,9 +56,7 @@ class RemoveMusic(AudioTransform):
             return cut.drop_features()
         if isinstance(cut, MixedCut):
             if sum(not isinstance(track.cut, PaddingCut) for track in cut.tracks) > 1:
-                raise ParameterError(
-                    f"{cut.id} is mixed as it loads, after any transform; call save_audios first, or use EnhancedFeatures"
-                )
+                raise ParameterError(f"{cut.id} is mixed after any transform runs; call save_audios on it first")
             return fastcopy(cut, tracks=[fastcopy(track, cut=self.on_cut(track.cut)) for track in cut.tracks])
         if not cut.has_recording:
             raise ParameterError(f"{cut.id} has no recording to enhance")

@@ -35,6 +35,18 @@ def test_cuts_load_enhanced_after_a_trip_through_a_manifest(cuts, tmp_path):
         assert after.truncate(offset=0.25, duration=0.5).load_audio().shape == (before.num_channels, 8000)
 
 
+def test_resampling_before_or_after_leaves_the_separator_the_true_rate(cuts):
+    cut, separator = cuts[0], Method().build()
+    expected = separator(cut.resample(8000).load_audio()[0], 8000)
+    np.testing.assert_allclose(
+        RemoveMusic().on_cut(cut.resample(8000)).load_audio()[0, :12000], expected[:12000], atol=1e-3
+    )
+    expected = lhotse.augmentation.Resample(RATE, 8000)(separator(cut.load_audio()[0], RATE)[None])[0]
+    np.testing.assert_allclose(
+        RemoveMusic().on_cut(cut).resample(8000).load_audio()[0, :12000], expected[:12000], atol=1e-6
+    )
+
+
 def test_padding_is_kept_and_mixing_refused(cuts):
     padded = RemoveMusic().on_cut(cuts[0].pad(duration=2)).load_audio()
     assert padded.shape == (1, 2 * RATE)
@@ -57,6 +69,16 @@ def test_features_are_stored_and_valid(cuts, tmp_path):
     assert extractor.feature_dim(RATE) == 80
     assert cuts[1].compute_features(extractor).shape == (2, 150, 80)
     assert not RemoveMusic().on_cut(stored[0]).has_features
+
+
+def test_features_in_batches_are_those_of_single_cuts(cuts, tmp_path):
+    extractor = EnhancedFeatures()
+    batch = lhotse.CutSet.from_cuts([cuts[0], cuts[0].truncate(duration=1)])
+    stored = batch.compute_and_store_features_batch(
+        extractor, tmp_path / "feats", num_workers=0, storage_type=lhotse.NumpyFilesWriter
+    )
+    for cut, with_features in zip(batch, stored, strict=True):
+        assert np.array_equal(with_features.load_features(), cut.compute_features(extractor))
 
 
 def test_features_on_the_fly(cuts):
