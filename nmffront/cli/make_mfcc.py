@@ -41,6 +41,6 @@ def command(run: RunOptions, **arguments: Any) -> None:
     os.environ["PATH"] = os.pathsep.join([*os.get_exec_path(), os.path.abspath("utils")])
     if run.cmd == "run.pl" and not shutil.which(run.cmd):
         run = replace(run, cmd=None)
-    report = make_mfcc(run=run, **arguments)
+    report = make_mfcc(**arguments, **vars(run))
     click.echo(str(report), err=True)
     check_losses(report)

@@ -6,9 +6,11 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from nmffront.corpus.engine import run_corpus
 from nmffront.corpus.feature_entries import FeatureEntries, format_seconds
+from nmffront.corpus.guard import check_listable
 from nmffront.corpus.progress import warn
 from nmffront.corpus.report import Report
 from nmffront.corpus.run_options import RunOptions
@@ -26,6 +28,8 @@ from nmffront.separation.method import Method
 STATE = f".make-mfcc{STATE_FOLDER}"
 # Kaldi's script tolerates the loss of one utterance in this many.
 TOLERATED_ONE_IN = 20
+# Tables that describe the earlier features. Kaldi's script leaves the last two, for later steps to use unawares.
+_STALE_TABLES = ("feats.scp", "utt2num_frames", "cmvn.scp", "vad.scp")
 
 
 def make_mfcc(
@@ -38,13 +42,14 @@ def make_mfcc(
     compress: bool = True,
     write_utt2num_frames: bool = True,
     write_utt2dur: bool = True,
-    run: RunOptions | None = None,
+    **run_options: Any,
 ) -> Report:
-    """Give the data directory a `feats.scp` of static MFCCs, in `run.jobs` archives under `feat_dir`.
+    """Give the data directory a `feats.scp` of static MFCCs, in an archive under `feat_dir` for each job.
 
+    `run_options` are the fields of `RunOptions`, such as `jobs`, `threads`, `job`, `matches` and `progress`.
     Utterances that cannot be read are listed in the report; `check_losses` raises where Kaldi's script would fail.
     """
-    folder, run = Path(data), run or RunOptions()
+    folder, run = Path(data), RunOptions(**run_options)
     if not (folder / "wav.scp").is_file():
         raise ParameterError(f"{folder} is not a Kaldi data directory: it has no wav.scp")
     features = _configure(folder, Path(mfcc_config), compress)
@@ -124,12 +129,11 @@ class _DataDirectory(FeatureEntries):
 
     def outputs(self) -> list[Path]:
         jobs = range(1, len(self._pieces) + 1)
-        paths = [self._folder / name for name in ("feats.scp", "cmvn.scp", "frame_shift", *self._wanted_tables)]
+        paths = [self._folder / name for name in (*_STALE_TABLES, "frame_shift", "utt2dur")]
         return paths + [self._archive(job, suffix) for job in jobs for suffix in ("ark", "scp")]
 
     def check(self) -> None:
-        if printable(str(path := self._archive(1, "ark"))) != str(path):
-            raise ParameterError(f"a feats.scp cannot name {str(path)!r}; choose plainer names")
+        check_listable(self._archive(1, "ark"))
         for folder in (self.log_dir, self._feat_dir):
             if os.path.lexists(folder) and not folder.is_dir():
                 raise ParameterError(f"{folder} is a file; name a folder")
@@ -143,8 +147,8 @@ class _DataDirectory(FeatureEntries):
             folder.mkdir(parents=True, exist_ok=True)
         with replacing(self._owner) as file:
             file.write(os.fsencode(self._folder.resolve()))
-        for name in ("feats.scp", "cmvn.scp", "utt2num_frames"):
-            _back_up(self._folder / name)
+        if moved := [name for name in _STALE_TABLES if _back_up(self._folder / name)]:
+            warn(f"Moved the earlier {', '.join(moved)} to {self._folder / '.backup'}")
 
     def assemble(self, results: Iterator[Result]) -> None:
         job_of = {key: job for job, piece in enumerate(self._pieces, 1) for key in piece}
@@ -160,6 +164,7 @@ class _DataDirectory(FeatureEntries):
             ark, scp = (self._archive(job, suffix) for suffix in ("ark", "scp"))
             for path in filter(is_foreign, (ark, scp)):
                 warn(f"Warning: nmffront did not write {path}; moved it to {_back_up(path)}")
+            self._link_to_storage(ark, job)
             write_archive(WriteSpecifier(str(ark), str(scp)), entries(piece))
             scps.append(scp)
         if not notes:
@@ -182,6 +187,12 @@ class _DataDirectory(FeatureEntries):
 
     def _archive(self, job: int, suffix: str) -> Path:
         return self._feat_dir / f"{self._stem}.{job}.{suffix}"
+
+    def _link_to_storage(self, ark: Path, job: int) -> None:
+        """Spread the archives over the disks that Kaldi's utils/create_split_dir.pl has set up, if it has."""
+        disks = sorted(path for path in self._feat_dir.glob("storage/[0-9]*") if path.is_dir())
+        if disks and not os.path.lexists(ark) and not is_foreign(stored := disks[job % len(disks)] / ark.name):
+            ark.symlink_to(stored.relative_to(self._feat_dir))
 
     def _uses_archives(self, other: Path) -> bool:
         """Whether another data directory, finished or not, has its features under the names that ours would take."""

@@ -1,0 +1,160 @@
+"""`nmffront make-mfcc`, against the files that Kaldi's steps/make_mfcc.sh leaves and the programs that it runs."""
+
+import shutil
+import subprocess
+from pathlib import Path
+
+import kaldiio
+import numpy as np
+import pytest
+
+from nmffront import Method, make_mfcc
+from nmffront.kaldi.tables import read_table
+from tests.corpora import contents, invoke, make_data_dir, write_tables
+
+CONFIG = "--use-energy=false # only non-default option\n--dither=0\n"
+
+
+@pytest.fixture
+def data(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("conf").mkdir()
+    Path("conf/mfcc.conf").write_text(CONFIG)
+    return make_data_dir(tmp_path / "test")
+
+
+def run(*arguments):
+    return invoke("make-mfcc", "--method=none", *arguments)
+
+
+def names(folder):
+    return sorted(path.name for path in Path(folder).iterdir() if not path.name.startswith("."))
+
+
+def matrices(data):
+    return dict(kaldiio.load_scp(str(data / "feats.scp")))
+
+
+@pytest.mark.parametrize(
+    ("compress", "tables", "warp_options"),
+    [
+        ("true", {}, ""),
+        ("false", {}, ""),
+        ("false", {"utt2warp": {f"u{index}": 0.9 + index / 20 for index in range(6)}}, "--vtln-map=ark:test/utt2warp"),
+        (
+            "false",
+            {"spk2warp": {"s0": 0.9, "s1": 1.1}, "utt2warp": {"u0": 1}},
+            "--vtln-map=ark:test/spk2warp --utt2spk=ark:test/utt2spk",
+        ),
+    ],
+)
+def test_features_and_tables_are_kaldis(data, need, compress, tables, warp_options):
+    need("compute-mfcc-feats", "copy-feats")
+    write_tables(data, **tables)
+    assert run("--compress", compress, "test", "log", "mfcc").exit_code == 0
+    line = (
+        f"compute-mfcc-feats {warp_options} --write-utt2dur=ark,t:utt2dur --config=conf/mfcc.conf scp:test/wav.scp "
+        f"ark:- | copy-feats --compress={compress} --write-num-frames=ark,t:utt2num_frames ark:- ark:theirs"
+        " && copy-feats scp:test/feats.scp ark:ours"
+    )
+    subprocess.run(line, shell=True, check=True, capture_output=True)
+    for name in ("utt2dur", "utt2num_frames"):
+        assert read_table(data / name) == read_table(name)
+    assert sum(path.stat().st_size for path in Path("mfcc").glob("*.ark")) == Path("theirs").stat().st_size
+    ours, theirs = (np.vstack([matrix for _, matrix in kaldiio.load_ark(name)]) for name in ("ours", "theirs"))
+    assert ours.shape[1] == 13
+    # A value at the edge of two codes may be compressed to either.
+    assert np.mean(abs(ours - theirs) > 0.01) <= (0.005 if compress == "true" else 0)
+
+
+def test_files_have_kaldis_names_and_default_places(data):
+    before = names(data)
+    assert run("test/").exit_code == 0
+    added = ["conf", "data", "feats.scp", "frame_shift", "log", "utt2dur", "utt2num_frames"]
+    assert names(data) == sorted(before + added)
+    assert names(data / "data") == [f"raw_mfcc_test.{job}.{kind}" for job in (1, 2, 3, 4) for kind in ("ark", "scp")]
+    assert names(data / "log") == [f"make_mfcc_test.{job}.log" for job in (1, 2, 3, 4)]
+    archives = [value.partition(":")[0] for value in read_table(data / "feats.scp").values()]
+    assert archives == [f"{data}/data/raw_mfcc_test.{job}.ark" for job in (1, 1, 2, 2, 3, 4)]
+    assert (data / "frame_shift").read_text() == "0.01\n"
+    assert (data / "conf/mfcc.conf").read_text() == CONFIG
+
+
+def test_tables_come_out_sorted_and_can_be_turned_off(data):
+    write_tables(data, wav=dict(reversed(read_table(data / "wav.scp").items())))
+    assert run("--write-utt2dur", "false", "--write_utt2num_frames", "false", "--nj", "9", "test").exit_code == 0
+    assert list(matrices(data)) == [f"u{index}" for index in range(6)]
+    assert not {"utt2dur", "utt2num_frames"} & set(names(data))
+
+
+def test_a_rerun_from_python_leaves_no_earlier_archive(data):
+    run("test", "log", "mfcc")
+    before = matrices(data)
+    assert make_mfcc(data, "log", "mfcc", Method("none"), jobs=2).done == 6
+    assert names("mfcc") == [f"raw_mfcc_test.{job}.{kind}" for job in (1, 2) for kind in ("ark", "scp")]
+    assert all(np.array_equal(matrix, before[key]) for key, matrix in matrices(data).items())
+
+
+def test_stale_tables_go_and_nothing_of_kaldis_is_lost(data):
+    Path("mfcc").mkdir()
+    earlier = [data / name for name in ("feats.scp", "cmvn.scp", "vad.scp", "utt2dur")]
+    earlier.append(Path("mfcc/raw_mfcc_test.1.ark"))
+    for path in earlier:
+        path.write_text(f"earlier {path.name}\n")
+    for _ in range(2):
+        assert run("test", "log", "mfcc").exit_code == 0
+    assert not {"cmvn.scp", "vad.scp"} & set(names(data))
+    assert len(matrices(data)) == 6
+    for path in earlier:
+        assert (path.parent / ".backup" / path.name).read_text() == f"earlier {path.name}\n"
+
+
+def test_archives_are_spread_over_storage(data):
+    for disk in (1, 2):
+        Path(f"mfcc/storage/{disk}").mkdir(parents=True)
+    Path("mfcc/storage/1/raw_mfcc_test.4.ark").write_text("earlier")
+    for _ in range(2):
+        assert run("test", "log", "mfcc").exit_code == 0
+        assert len(matrices(data)) == 6
+    assert names("mfcc/storage/2") == ["raw_mfcc_test.1.ark", "raw_mfcc_test.3.ark"]
+    assert Path("mfcc/raw_mfcc_test.2.ark").readlink() == Path("storage/1/raw_mfcc_test.2.ark")
+    assert Path("mfcc/storage/1/raw_mfcc_test.4.ark").read_text() == "earlier"
+
+
+def test_two_directories_of_one_name_cannot_share_archives(data):
+    shutil.copytree(data, "other/test")
+    run("test", "log", "mfcc")
+    before = contents(Path("mfcc"))
+    result = run("other/test", "log", "mfcc")
+    assert result.exit_code == 1
+    assert "choose another FEATDIR" in result.stderr
+    assert contents(Path("mfcc")) == before
+
+
+@pytest.mark.parametrize(("lost", "status"), [(1, 0), (2, 1)])
+def test_only_a_loss_of_over_five_percent_fails(data, lost, status):
+    data = make_data_dir(data.parent / "large", 20)
+    for index in range(lost):
+        (data / f"u{index}.wav").unlink()
+    assert run("--nj", "1", data).exit_code == status
+    assert len(matrices(data)) == len(read_table(data / "utt2num_frames")) == 20 - lost
+    assert "u0.wav" in (data / "log/make_mfcc_large.1.log").read_text()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["conf"], "no wav.scp"),
+        (["--mfcc-config", "absent", "test"], "no file absent"),
+        (["--mfcc-config", "test/utt2spk", "test"], "line 1"),
+        (["test", "log", "test/utt2spk"], "name a folder"),
+        (["test", "log", "a|b"], "Kaldi cannot read"),
+    ],
+)
+def test_mistakes_leave_the_earlier_features(data, arguments, message):
+    (data / "feats.scp").write_text("earlier\n")
+    before = contents(data.parent)
+    result = run(*arguments)
+    assert result.exit_code == 1
+    assert message in result.stderr
+    assert contents(data.parent) == before
