@@ -1,6 +1,7 @@
 """One utterance's enhanced audio, made into an archive entry of features."""
 
 import functools
+import struct
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -103,8 +104,12 @@ class FeatureEntries(Target):
         return self._warps[key]
 
 
-def format_seconds(notes: dict[str, float]) -> str:
-    return str(round(notes["seconds"], 7))
+def encode_note(name: str, notes: dict[str, float], *, text: bool) -> bytes:
+    """An utterance's "frames" or "seconds", as Kaldi writes them after its id."""
+    if name == "frames":
+        return b"%d \n" % notes[name] if text else struct.pack("<2sbi", b"\0B", 4, notes[name])
+    seconds = float(np.float32(notes[name]))
+    return b"%.7g \n" % seconds if text else struct.pack("<2sbd", b"\0B", 8, seconds)
 
 
 @functools.lru_cache(maxsize=64)

@@ -1,13 +1,12 @@
 """`nmffront features`, for Python."""
 
 import os
-import struct
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
 from nmffront.corpus.engine import run_corpus
-from nmffront.corpus.feature_entries import FeatureEntries, format_seconds
+from nmffront.corpus.feature_entries import FeatureEntries, encode_note
 from nmffront.corpus.report import Report
 from nmffront.corpus.run_options import RunOptions
 from nmffront.corpus.sources import Source, load_source
@@ -85,12 +84,6 @@ class _FeatureArchive(FeatureEntries, ArchiveTarget):
                 yield result
             # Before the archive takes its name, which marks the whole output complete.
             for note, table in self._side_tables.items():
-                write_archive(table, ((key, [_encode(note, notes[key], table.text)]) for key in notes))
+                write_archive(table, ((key, [encode_note(note, notes[key], text=table.text)]) for key in notes))
 
         super().assemble(noted() if self._side_tables else results)
-
-
-def _encode(note: str, notes: dict[str, float], as_text: bool) -> bytes:
-    if note == "frames":
-        return b"%d\n" % notes[note] if as_text else struct.pack("<2sbi", b"\0B", 4, notes[note])
-    return f"{format_seconds(notes)}\n".encode() if as_text else struct.pack("<2sbd", b"\0B", 8, notes[note])

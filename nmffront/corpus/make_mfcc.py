@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from nmffront.corpus.engine import run_corpus
-from nmffront.corpus.feature_entries import FeatureEntries, format_seconds
+from nmffront.corpus.feature_entries import FeatureEntries, encode_note
 from nmffront.corpus.guard import check_listable
 from nmffront.corpus.progress import warn
 from nmffront.corpus.report import Report
@@ -21,7 +21,7 @@ from nmffront.files import STATE_FOLDER, is_foreign, replacing, set_aside
 from nmffront.kaldi.archives import write_archive
 from nmffront.kaldi.options import Features, configure
 from nmffront.kaldi.specifiers import WriteSpecifier
-from nmffront.kaldi.tables import encode, format_row, printable
+from nmffront.kaldi.tables import encode, printable
 from nmffront.separation.base import Separator
 from nmffront.separation.method import Method
 
@@ -30,6 +30,7 @@ STATE = f".make-mfcc{STATE_FOLDER}"
 TOLERATED_ONE_IN = 20
 # Tables that describe the earlier features. Kaldi's script leaves the last two, for later steps to use unawares.
 _STALE_TABLES = ("feats.scp", "utt2num_frames", "cmvn.scp", "vad.scp")
+_SIDE_TABLES = {"utt2num_frames": "frames", "utt2dur": "seconds"}
 
 
 def make_mfcc(
@@ -61,7 +62,7 @@ def make_mfcc(
         Path(log_dir or folder / "log"),
         Path(feat_dir or folder / "data").absolute(),
         _divide([utterance.id for utterance in source.utterances], run.jobs),
-        {"utt2num_frames": write_utt2num_frames, "utt2dur": write_utt2dur},
+        dict(itertools.compress(_SIDE_TABLES.items(), (write_utt2num_frames, write_utt2dur))),
     )
     report = run_corpus(source, target, Method() if method is None else method, run)
     if report.is_complete and not run.cmd:
@@ -116,20 +117,20 @@ class _DataDirectory(FeatureEntries):
         log_dir: Path,
         feat_dir: Path,
         pieces: list[list[str]],
-        wanted_tables: dict[str, bool],
+        side_tables: dict[str, str],
     ) -> None:
         super().__init__(features)
         name = os.path.basename(os.path.abspath(folder))
         self.state, self.log_dir, self.log_name = folder / STATE, log_dir, f"make_mfcc_{name}"
         self.failures_file = log_dir / f"{self.log_name}.failures.tsv"
         self._folder, self._feat_dir, self._stem = folder, feat_dir, f"raw_mfcc_{name}"
-        self._pieces, self._wanted_tables = pieces, wanted_tables
+        self._pieces, self._side_tables = pieces, side_tables
         self._owner = feat_dir / f".{self._stem}.owner"
         self._config = features.configs[0].read_bytes()
 
     def outputs(self) -> list[Path]:
         jobs = range(1, len(self._pieces) + 1)
-        paths = [self._folder / name for name in (*_STALE_TABLES, "frame_shift", "utt2dur")]
+        paths = [self._folder / name for name in (*_STALE_TABLES, *_SIDE_TABLES, "frame_shift")]
         return paths + [self._archive(job, suffix) for job in jobs for suffix in ("ark", "scp")]
 
     def check(self) -> None:
@@ -169,9 +170,9 @@ class _DataDirectory(FeatureEntries):
             scps.append(scp)
         if not notes:
             return
-        columns = {"utt2num_frames": lambda note: note["frames"], "utt2dur": format_seconds}
-        for name in filter(self._wanted_tables.get, columns):
-            _write(self._folder / name, b"".join(format_row(key, columns[name](note)) for key, note in notes.items()))
+        for name, note in self._side_tables.items():
+            rows = (encode(f"{key} ") + encode_note(note, notes[key], text=True) for key in notes)
+            _write(self._folder / name, b"".join(rows))
         _write(self._folder / "frame_shift", b"%g\n" % (self.extractor.frame_shift / 1000))
         (self._folder / "conf").mkdir(exist_ok=True)
         _write(self._folder / "conf" / "mfcc.conf", self._config)

@@ -101,9 +101,10 @@ def test_table_options_choose_as_kaldis_do(data, kaldi, options):
 
 @pytest.mark.parametrize("form", ["ark", "ark,t"])
 def test_durations_and_frame_counts_are_kaldis(data, kaldi, form):
+    (data / "u0.wav").write_bytes(encoded(noise(200001)))
     features(f"--write-utt2dur={form}:dur --write-num-frames={form}:frames data ark:a.ark")
     kaldi(f"compute-mfcc-feats --write-utt2dur={form}:kdur scp:data/wav.scp ark:- | feat-to-len ark:- {form}:kframes")
-    assert kaldi("cat dur frames").split() == kaldi("cat kdur kframes").split()
+    assert kaldi("cat dur frames") == kaldi("cat kdur kframes")
 
 
 def test_every_form_of_output_reads_back(data, kaldi):

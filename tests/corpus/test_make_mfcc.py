@@ -59,7 +59,7 @@ def test_features_and_tables_are_kaldis(data, need, compress, tables, warp_optio
     )
     subprocess.run(line, shell=True, check=True, capture_output=True)
     for name in ("utt2dur", "utt2num_frames"):
-        assert read_table(data / name) == read_table(name)
+        assert (data / name).read_bytes() == Path(name).read_bytes()
     assert sum(path.stat().st_size for path in Path("mfcc").glob("*.ark")) == Path("theirs").stat().st_size
     ours, theirs = (np.vstack([matrix for _, matrix in kaldiio.load_ark(name)]) for name in ("ours", "theirs"))
     assert ours.shape[1] == 13
