@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
+from nmffront.corpus.guard import check_listable
 from nmffront.corpus.sources import AUDIO_SUFFIXES, open_source
 from nmffront.corpus.utterances import Utterance
 from nmffront.dsp.waveform import resample
@@ -118,8 +119,7 @@ def _new_folder(out: str | Path) -> Path:
     folder = Path(out).resolve()
     if folder.suffix.lower() in AUDIO_SUFFIXES or out == "-":
         raise ParameterError(f"the mixtures and their references go in a directory; name one in place of {out}")
-    if "\n" in str(folder) or "\r" in str(folder):
-        raise ParameterError("a wav.scp cannot hold a path with a line break; name another directory")
+    check_listable(folder)
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise ParameterError(f"{out} already exists; delete it or name a new directory")
     return folder

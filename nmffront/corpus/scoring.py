@@ -62,7 +62,8 @@ def score_audio(reference: str | Path, enhanced: str | Path | None = None) -> Sc
 def score_words(reference: str | Path, hypotheses: str | Path, baseline: str | Path | None = None) -> Scores:
     """`wer`, half its 95% interval and the counts, for `text` tables; `reference` may be a data directory.
 
-    An utterance with no hypothesis counts as `missing`, and its words as deleted.
+    An utterance with no hypothesis counts as `missing`, and its words as deleted. Where the reference is all in one
+    case, the hypotheses are put in that case.
     """
     truth = _read_words(Path(reference, "text") if Path(reference).is_dir() else reference)
     heard = _read_hypotheses(hypotheses, truth)
@@ -120,4 +121,6 @@ def _read_hypotheses(path: str | Path, truth: dict[str, list[str]]) -> dict[str,
         raise TableError(f"{path}: the reference has no utterance {stranger!r}; each line is an id, then its words")
     if not heard:
         raise TableError(f"{path} is empty; each line is an id, then its words")
-    return heard
+    spoken = " ".join(word for words in truth.values() for word in words)
+    recase = str.upper if spoken.isupper() else str.lower if spoken.islower() else str
+    return {key: [recase(word) for word in words] for key, words in heard.items()}

@@ -67,6 +67,12 @@ def test_the_music_depends_on_seed_and_id_alone():
     assert choices("alone", "--ratio=0") == {"b-é": first["b-é"]}
 
 
+def test_music_panned_to_the_right_is_mixed_in():
+    soundfile.write("right.wav", np.c_[np.zeros(16000), np.sin(np.arange(16000)) / 2], 16000)
+    assert run("mix", "data", "right.wav", "out", "--ratio=0").exit_code == 0
+    assert scores("out")["si_sdr"] == pytest.approx(0, abs=0.5)
+
+
 def test_one_bad_utterance_is_named_and_the_rest_are_mixed():
     soundfile.write("talk.wav", np.r_[np.zeros(16000), np.full(32000, 0.1)], 16000)
     result = run("mix", "data", "my music", "out", "--ratio=0")
@@ -81,6 +87,7 @@ def test_one_bad_utterance_is_named_and_the_rest_are_mixed():
     [
         ("my music", "data", "already exists"),
         ("my music", "out.wav", "go in a directory"),
+        ("my music", "out|", "Kaldi cannot read"),
         ("nowhere", "out", "no file or folder"),
         ("silence.wav", "out", "silence.wav: the music is silent"),
         ("data/text", "out", "data/text"),
@@ -112,6 +119,13 @@ def test_score_counts_a_missing_hypothesis_as_deleted():
     result = scores("data", "--hyp", "hyp", "--baseline", "data/text")
     expected = {"wer": 66.67, "words": 6, "substitutions": 1, "deletions": 2, "insertions": 1, "missing": 1}
     assert result.items() >= (expected | {"baseline_wer": 0, "p_better": 0}).items()
+
+
+@pytest.mark.parametrize(("spoken", "wer"), [("ÉTÉ TWO", 0), ("été two", 0), ("été Two", 100)])
+def test_case_counts_only_where_the_reference_uses_both(spoken, wer):
+    Path("reference").write_text(f"a {spoken}\n", "utf-8")
+    Path("hyp").write_text("a Été two\n", "utf-8")
+    assert scores("reference", "--hyp", "hyp")["wer"] == wer
 
 
 @pytest.mark.parametrize(
