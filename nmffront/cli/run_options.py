@@ -36,6 +36,10 @@ def run_options(*, jobs: int = 1) -> Callable[[Command], Command]:
         @functools.wraps(command)
         def with_run(**arguments: Any) -> None:
             names = ("jobs", "threads", "cmd", "job", "matches", "failures", "progress")
+            if arguments["cmd"] and not arguments["job"]:
+                from nmffront.corpus.launch import find_launcher
+
+                arguments["cmd"] = find_launcher(arguments["cmd"])
             typed = click.get_current_context().meta.get("arguments", ())
             run = RunOptions(arguments=typed, **{name: arguments.pop(name) for name in names})
             # Libraries size their thread pools as they load, which is still to come.

@@ -3,6 +3,7 @@
 import os
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -15,6 +16,20 @@ from nmffront.errors import ParameterError
 _UNSAFE = re.compile(r"[^A-Za-z0-9_./-]|JOB|^-")
 
 
+def find_launcher(cmd: str) -> str | None:
+    """`cmd` with its program's path, or None for a run.pl that is not here: it asks only for local processes."""
+    try:
+        name, *arguments = shlex.split(cmd)
+    except ValueError as error:
+        raise ParameterError(f"cannot read --cmd {cmd!r}: {error}") from None
+    # Kaldi's recipes put utils on the path, by way of path.sh.
+    if program := shutil.which(name) or shutil.which(name, path="utils"):
+        return shlex.join([program, *arguments])
+    if name == "run.pl":
+        return None
+    raise ParameterError(f"cannot find {name} for --cmd; give its path, or leave --cmd out to run on this machine")
+
+
 def launch(options: RunOptions, state: Path, log_dir: Path, log_name: str) -> None:
     """Wait for all jobs. Their manifests, not the launcher's status, say which of them finished."""
     (state / "job.sh").write_bytes(os.fsencode(_job_script(options)))
@@ -22,14 +37,7 @@ def launch(options: RunOptions, state: Path, log_dir: Path, log_name: str) -> No
     with _plainly_named(state) as plain_state, _plainly_named(log_dir) as plain_logs:
         log = f"{plain_logs}/{_UNSAFE.sub('_', log_name)}.JOB.log"
         arguments = [f"JOB=1:{options.jobs}", log, "bash", f"{plain_state}/job.sh", "JOB"]
-        try:
-            launcher = subprocess.Popen([*shlex.split(options.cmd or ""), *arguments], stdin=subprocess.DEVNULL)
-        except (OSError, ValueError) as error:
-            raise ParameterError(
-                f"cannot run --cmd {options.cmd!r}: {error}; give the launcher's path, as in utils/run.pl, "
-                "or leave --cmd out to run on this machine"
-            ) from None
-        with launcher:
+        with subprocess.Popen([*shlex.split(options.cmd or ""), *arguments], stdin=subprocess.DEVNULL) as launcher:
             try:
                 launcher.wait()
             finally:

@@ -82,9 +82,9 @@ def load_source(src: str | os.PathLike[str], *, channel: int | None = None) -> S
 
 def _from_data_dir(folder: Path, channel: int | None) -> Source:
     entries = {row.key: parse_entry(row.value) for row in read_rows(folder / "wav.scp")}
-    if not entries:
-        raise TableError(f"{folder / 'wav.scp'} holds no utterances: it is empty")
     segments = read_segments(folder / "segments") if os.path.lexists(folder / "segments") else None
+    if not entries or segments == {}:
+        raise TableError(f"{folder / ('segments' if entries else 'wav.scp')} holds no utterances: it is empty")
     speakers = _read_speakers(folder / "utt2spk", entries if segments is None else segments)
     if segments is None:
         utterances = [Utterance(key, entry, speakers.get(key), channel) for key, entry in entries.items()]

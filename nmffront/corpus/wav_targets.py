@@ -124,6 +124,8 @@ class DataDirectory(_Directory):
         (self.state / "tables").write_text("\n".join([*tables, *(path.name for path in self._companions.copies)]))
         for name, table in tables.items():
             write_table(self.folder / name, table)
+            if missing := (tables["spk2utt"] if name.startswith("spk2") else utt2spk).keys() - table.keys():
+                warn(f"Warning: {self.source.name}/{name} lacks {len(missing)} of the ids, such as {min(missing)}")
         for path in self._companions.copies:
             with replacing(self.folder / path.name) as file:
                 file.write(path.read_bytes())

@@ -115,4 +115,4 @@ def _measure(head: bytes) -> tuple[int, int]:
         return 0, 8 + struct.unpack_from(order + "I", head, 4)[0]
     if head.startswith(b"AUDIO") and len(head) > 5 and head[5] <= 8:
         return 6 + head[5], int.from_bytes(head[6 : 6 + head[5]], "little")
-    raise AudioError("no audio entry starts at this offset of the archive; if an scp points here, make it again")
+    raise AudioError("no audio entry starts here; if an scp points here, make it again; if this is one, write scp:")

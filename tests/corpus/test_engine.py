@@ -193,6 +193,18 @@ def test_a_launcher_with_awkward_paths_and_a_lost_job(job, tmp_path, monkeypatch
     job.assert_as_unbroken(data)
 
 
+def test_a_launcher_is_found_in_utils_and_run_pl_need_not_exist(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PATH", os.defpath)
+    data = make_data_dir(tmp_path / "data")
+    assert enhance("--cmd", "run.pl --mem 2G", "--nj", 2, data, "local").exit_code == 0
+    os.mkdir("utils")
+    (tmp_path / "utils/run.pl").write_text(LAUNCHER)
+    os.chmod("utils/run.pl", 0o755)
+    assert enhance("--cmd", "run.pl", data, "launched").exit_code == 0
+    assert [os.path.exists(f"{name}/log/enhance.1.log") for name in ("local", "launched")] == [False, True]
+
+
 def test_a_launcher_gets_the_chance_to_cancel_its_jobs(tmp_path):
     (tmp_path / "run.sh").write_text("trap 'touch cancelled; exit' TERM; touch waiting; while :; do sleep 0.05; done")
     job = Job("directory", tmp_path / "out")

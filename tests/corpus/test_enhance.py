@@ -48,6 +48,13 @@ def test_a_data_directory_keeps_its_tables_for_what_came_out(tmp_path):
     }
 
 
+def test_a_table_that_lacks_an_id_is_reported(tmp_path, caplog):
+    data = write_tables(make_data_dir(tmp_path / "data", 2), text={"u0": "a", "u1\u00a0b": "c"}, spk2gender={"s1": "f"})
+    assert enhance(data, tmp_path / "out").exit_code == 0
+    assert "text lacks 1 of the ids, such as u1" in caplog.text
+    assert "spk2gender lacks 1 of the ids, such as s0" in caplog.text
+
+
 def test_a_permissive_scp_skips_but_must_write_something(tmp_path):
     data = make_data_dir(tmp_path / "data", 3, u0="absent.wav")
     assert enhance(f"scp,p:{data}/wav.scp", tmp_path / "out").exit_code == 0
@@ -64,7 +71,7 @@ def test_a_permissive_scp_skips_but_must_write_something(tmp_path):
         ("text", "u0 a\nu0 b\n", "text, line 2"),
         ("segments", "u0 u0 0 1,5\n", "segments, line 1"),
         ("segments", "u0 u0 0 nan\n", "segments, line 1"),
-        ("segments", "", "empty"),
+        ("segments", "", "segments holds no utterances"),
     ],
 )
 def test_a_bad_table_stops_the_run_before_any_work(tmp_path, table, rows, message):
@@ -187,6 +194,7 @@ def test_a_corpus_gets_what_the_separator_gives_for_an_array(tmp_path):
         ("data/u0.wav out.mp3", "name it out.wav"),
         ("data a|b", "Kaldi cannot read"),
         ("data ark,scp:a|b,c", "Kaldi cannot read"),
+        ("data out --cmd absent.pl", "cannot find absent.pl"),
         ("data out --nj 0", "--nj"),
         ("data out --job 0/2", "count from 1"),
         ("data ark:- --job 1/2", "not streams"),
