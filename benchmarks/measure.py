@@ -4,11 +4,14 @@ import os
 import resource
 import shlex
 import subprocess
+import time
+import timeit
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 os.environ.update(dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1"))
 
+import numpy as np
 import soundfile
 
 from nmffront.corpus.sources import open_source
@@ -23,6 +26,12 @@ def cpu_seconds(command: str | Sequence[object], folder: Path | None = None) -> 
     if finished.returncode:
         raise SystemExit(f"{shlex.join(arguments)} failed:\n{finished.stderr.decode(errors='replace')}")
     return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+
+
+def matrix_product_rate() -> float:
+    """The best float32 rate that numpy reaches on this core, in operations a second."""
+    square = np.ones((1536, 1536), np.float32)
+    return 2 * len(square) ** 3 / min(timeit.repeat(lambda: square @ square, timer=time.process_time, number=1))
 
 
 def audio_seconds(source: Path) -> float:
