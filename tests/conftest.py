@@ -4,7 +4,13 @@ import os
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
+
+from nmffront.dsp.tunes import compose
+from nmffront.evaluation.mix import mix
+from nmffront.kaldi.audio import read_audio
+from nmffront.models import DEMO_SPEECH
 
 ROOT = Path(__file__).resolve().parent.parent
 
@@ -30,8 +36,24 @@ def need():
     return check
 
 
+@pytest.fixture(scope="session")
+def voice():
+    """Eight seconds of the bundled synthetic voice, at 16 kHz."""
+    return read_audio(DEMO_SPEECH)[0]
+
+
+@pytest.fixture(scope="session")
+def tune():
+    """Thirty seconds of synthesised music that no bundled file was made from."""
+    return compose(30, 16000, np.random.default_rng(2001))
+
+
+@pytest.fixture(scope="session")
+def mixture(voice, tune):
+    return mix(voice, tune, 5)
+
+
 def pytest_sessionfinish(session):
-    if os.environ.get("NMFFRONT_FORBID_SKIPS") and session.config.pluginmanager.get_plugin("terminalreporter").stats.get(
-        "skipped"
-    ):
+    skipped = session.config.pluginmanager.get_plugin("terminalreporter").stats.get("skipped")
+    if skipped and os.environ.get("NMFFRONT_FORBID_SKIPS"):
         session.exitstatus = pytest.ExitCode.TESTS_FAILED

@@ -1,6 +1,7 @@
 """Turning what people hold into mono float32 samples in [-1, 1]."""
 
 import numbers
+import os
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -25,6 +26,8 @@ def as_waveform(samples: ArrayLike) -> np.ndarray:
     >>> as_waveform(np.array([[16384], [-32768]], np.int16))
     array([ 0.5, -1. ], dtype=float32)
     """
+    if isinstance(samples, str | os.PathLike):
+        raise ParameterError(f"expected samples, not the name {str(samples)!r}; read the file with nmffront.read_audio")
     try:
         array = np.asarray(samples)
     except ValueError:

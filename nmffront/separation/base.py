@@ -8,6 +8,7 @@ from typing import overload
 import numpy as np
 from numpy.typing import ArrayLike
 
+from nmffront.dsp.memory import reuse_freed_memory
 from nmffront.dsp.waveform import as_waveform, check_rate
 
 BLOCK_SECONDS = 16
@@ -58,8 +59,7 @@ class Separator(ABC):
         Blocks overlap and are cross-faded. Times count from the start of the stream, and
         `join_matches` mends the matches that block edges cut.
         """
-        # Once glibc has freed a block this large, it reuses memory for smaller ones; that saves a third of the time.
-        np.empty(30 << 20, np.uint8)
+        reuse_freed_memory()
         overlap = OVERLAP_SECONDS * rate
         tails: list[np.ndarray] = []
         for offset, block, is_last in _blocks(chunks, rate):

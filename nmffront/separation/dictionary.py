@@ -104,7 +104,10 @@ class Dictionary:
     def load(cls, path: StrPath) -> "Dictionary":
         with loading(path, "dictionary") as arrays:
             speech, music = (
-                {str(label): arrays[f"{side}_{index}"].tobytes() for index, label in enumerate(arrays[f"{side}_labels"])}
+                {
+                    str(label): arrays[f"{side}_{index}"].tobytes()
+                    for index, label in enumerate(arrays[f"{side}_labels"])
+                }
                 for side in ("speech", "music")
             )
             return cls(Excerpts(speech), Excerpts(music))

@@ -5,8 +5,8 @@ import os
 import numpy as np
 import onnxruntime
 
-from nmffront.dsp.bands import bands_at
-from nmffront.dsp.cues import add_exemplar_cues, mixture_cues
+from nmffront.dsp.bands import BANDS, bands_at
+from nmffront.dsp.cues import CUES, add_exemplar_cues, mixture_cues
 from nmffront.errors import ModelError, ParameterError
 from nmffront.models import BUNDLED_MODEL
 from nmffront.separation.base import Hints, Separation, Separator
@@ -73,6 +73,9 @@ def _open_session(path: StrPath) -> onnxruntime.InferenceSession:
     # Plans kept for each input length would grow with the corpus.
     options.enable_mem_pattern = False
     try:
-        return onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"], enable_fallback=False)
+        session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"], enable_fallback=False)
     except Exception as error:  # onnxruntime's exceptions have no narrower base
         raise ModelError(f"the network in {path} is damaged ({error}); copy or train it again") from None
+    if [(given.name, given.shape) for given in session.get_inputs()] != [("cues", [1, CUES, "frames", BANDS])]:
+        raise ModelError(f"the network in {path} takes other inputs than nmffront's; make it with `nmffront train`")
+    return session

@@ -21,7 +21,17 @@ FORMAT_VERSIONS = {"dictionary": 1, "catalog": 1, "model": 1}
 MAX_BYTES = 8 * 2**30
 
 StrPath = str | os.PathLike[str]
-_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, LookupError, TypeError, ValueError, RuntimeError, OverflowError, OSError)
+_DAMAGE = (
+    zipfile.BadZipFile,
+    zlib.error,
+    EOFError,
+    LookupError,
+    TypeError,
+    ValueError,
+    RuntimeError,
+    OverflowError,
+    OSError,
+)
 
 
 class Spooled(NamedTuple):

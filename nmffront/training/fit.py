@@ -73,7 +73,9 @@ def fit(
     evaluate = torch.compile(batch_loss, dynamic=False) if compiled else batch_loss
     losses = []
     todo: Any = range(done, steps)
-    batches = DataLoader(todo, None, collate_fn=draw_batch, num_workers=1, prefetch_factor=4, multiprocessing_context="fork")
+    batches = DataLoader(
+        todo, None, collate_fn=draw_batch, num_workers=1, prefetch_factor=4, multiprocessing_context="fork"
+    )
     for step, batch in enumerate(tqdm(batches, initial=done, total=steps, unit="step", disable=None), done):
         loss = evaluate(*batch)
         loss.backward()

@@ -90,7 +90,9 @@ def draw_ratio_db(rng: np.random.Generator) -> float:
     return rng.uniform(12, 30) if kind < 0.22 else rng.triangular(-5, 4, 15)
 
 
-def mix(speech: np.ndarray, music: np.ndarray, ratio_db: float, rng: np.random.Generator, tilt_db: float = 4) -> Example:
+def mix(
+    speech: np.ndarray, music: np.ndarray, ratio_db: float, rng: np.random.Generator, tilt_db: float = 4
+) -> Example:
     """Equalise both, add them at the ratio, and sometimes pass the sum down a poor channel."""
     voice = GRID.stft.analyse(speech) * _equaliser(tilt_db, rng)
     backing = GRID.stft.analyse(music) * _equaliser(1.75 * tilt_db, rng)

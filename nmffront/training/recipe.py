@@ -2,6 +2,7 @@
 
 import logging
 import random
+import zlib
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
@@ -15,7 +16,7 @@ from nmffront.corpus.utterances import Utterance
 from nmffront.dsp.cues import CUES
 from nmffront.errors import AudioError, ParameterError
 from nmffront.models import BUNDLED_MODEL
-from nmffront.separation.network import read_graph, write_graph
+from nmffront.separation.network import NetworkSeparator, read_graph, write_graph
 from nmffront.separation.store import StrPath, check_replaceable
 from nmffront.training.export import load_weights, to_onnx
 from nmffront.training.fit import BATCH_SHAPES, fit
@@ -28,11 +29,11 @@ logger = logging.getLogger(__name__)
 MAX_HOURS = 20  # of each side, which is 2.3 GB; more is sampled
 _LONGEST_SECONDS = 600
 _SHORTEST_SECONDS = 2
-_SCRATCH_STEPS, _SCRATCH_LEARNING_RATE = 10000, 3e-3
+_SCRATCH_STEPS, _SCRATCH_LEARNING_RATE = 6400, 3e-3
 _ADAPTING_STEPS, _ADAPTING_LEARNING_RATE = 1000, 4e-4
 # Examples with exemplar cues: their share of each batch, and how far into a run from scratch they begin.
-_GUIDED_SHARE, _GUIDED_FROM = 0.15, 0.35
-_STEPS_PER_GUIDED_EXAMPLE, _MOST_GUIDED_EXAMPLES = 4, 2400
+_GUIDED_SHARE, _GUIDED_FROM = 0.15, 0.5
+_STEPS_PER_GUIDED_EXAMPLE, _MOST_GUIDED_EXAMPLES = 4, 1600
 
 
 def train_model(
@@ -61,10 +62,15 @@ def train_model(
     torch.set_flush_denormal(True)
     network = MaskNetwork()
     if not from_scratch:
+        NetworkSeparator(model)  # explains a file that is not a working model
         load_weights(network, read_graph(model or BUNDLED_MODEL))
     tracks = {track.label: [track] for genre in by_genre(music).values() for track in genre}
     mixer = Mixer(_read("speech", by_speaker(speech), seed), _read("music", tracks, seed))
-    checkpoint, stock = Path(f"{output}.checkpoint"), Path(f"{output}.stock")
+    # Named for all that the run depends on, so that another run never goes on from them.
+    run = zlib.crc32(f"{steps} {seed}".encode())
+    for array in (*mixer.speakers, *mixer.tracks, *(weight.numpy() for weight in network.state_dict().values())):
+        run = zlib.crc32(array.data, run)
+    checkpoint, stock = (Path(f"{output}.{run:08x}.{suffix}") for suffix in ("checkpoint", "stock"))
 
     @cache
     def guided() -> GuidedStock:
