@@ -94,6 +94,7 @@ class MixtureSeparator(_PaperSeparator):
             counts,
             components.counts,
             pmm.Parameters.start(counts, components.counts, bases),
+            shortlist=pmm.CHAIN_SHORTLIST if self.markov else pmm.SHORTLIST,
             chain=components.chain if self.markov else None,
             gamma_gain=self.gamma_gain,
             fixed_bases=self.speech_prior,
@@ -102,8 +103,7 @@ class MixtureSeparator(_PaperSeparator):
         plays = components.plays(model.best)
         if self.reconstruction != "time":
             return self._reconstruct(spectrum, model.speech, model.music), plays
-        scale = model.parameters.filter * model.parameters.gain[:, None]
-        return spectrum - components.waveform_frames(model.best, scale, spectrum), plays
+        return spectrum - components.waveform_frames(model.best, model.parameters.scale, spectrum), plays
 
 
 class TrainedNmfSeparator(_PaperSeparator):

@@ -2,7 +2,8 @@
 
 The literal E-step takes a logarithm for every time, catalog frame and bin. Nearly all of those frames have no
 posterior weight, so each time keeps a shortlist, which two matrix products refresh. Frames only ever give way to
-better ones, so the likelihood summed over the shortlists still never falls; with a full list this is plain EM.
+better ones, so the likelihood summed over the shortlists still never falls (under a Markov chain it may, a little,
+at a refresh). With a full list this is plain EM.
 """
 
 from dataclasses import dataclass
@@ -12,11 +13,12 @@ import numpy as np
 from nmffront.nmf.learn import FLOOR
 from nmffront.separation.catalog.markov import FrameChain
 
-SHORTLIST = 4
+SHORTLIST, CHAIN_SHORTLIST = 2, 4
 SPEECH_BASES = 30
 ITERATIONS = 30
 GAMMA_SHAPE = 2000.0
-_RUN_FRAMES = 64  # times handled together; bounds the memory of the E-step
+_REFRESHES = (0, 1, 4, 16, 64, 256)  # iterations; the choice soon settles
+_RANKED_FRAMES = 256  # times ranked together; bounds the memory that a large catalog takes
 
 
 @dataclass
@@ -28,14 +30,26 @@ class Parameters:
     filter: np.ndarray
     gain: np.ndarray
 
+    @property
+    def scale(self) -> np.ndarray:
+        """What multiplies the catalog's frames, (frames, bins)."""
+        return self.gain[:, None] * self.filter
+
     @classmethod
     def start(cls, counts: np.ndarray, components: np.ndarray, bases: int | np.ndarray) -> "Parameters":
-        """Share the mixture evenly between speech and music. `bases` is a number of bases to draw, or the bases."""
-        rng = np.random.default_rng(0)
+        """`bases` is the speech bases, or how many to draw from the mixture's louder frames.
+
+        The music starts at half the level of the quiet frames. Bases that started flat, or music that started
+        loud, would let the catalog's frames take speech before the bases had learned it.
+        """
+        totals = counts.sum(axis=1) + FLOOR
         if not isinstance(bases, np.ndarray):
-            bases = (counts.mean(axis=0) + FLOOR) * rng.uniform(0.5, 1.5, (bases, counts.shape[1]))
-        excitations = rng.uniform(0.5, 1.5, (len(counts), len(bases))) * (counts.sum(axis=1) + FLOOR)[:, None]
-        gain = np.full(len(counts), (counts.mean() + FLOOR) / (components.mean() + FLOOR) / 2)
+            loud = np.flatnonzero(totals >= np.quantile(totals, 1 / 3))
+            drawn = loud[np.arange(bases) * len(loud) // bases]
+            bases = counts[drawn] / totals[drawn, None] + 2 * (counts.mean(axis=0) + FLOOR) / totals.mean()
+        excitations = np.random.default_rng(0).uniform(0.5, 1.5, (len(counts), len(bases))) * totals[:, None]
+        quiet = max(np.quantile(totals, 0.1), totals.mean() / 100)
+        gain = np.full(len(counts), quiet / (components.sum(axis=1).mean() + FLOOR) / 2)
         values = bases, excitations / bases.sum() / 2, np.ones(counts.shape[1]), gain
         return cls(*(value.astype(counts.dtype) for value in values))
 
@@ -60,23 +74,22 @@ class MixtureModel:
     ) -> None:
         self.counts, self.components, self.parameters = counts, components, parameters
         self.chain, self.gamma_gain, self.fixed_bases = chain, gamma_gain, fixed_bases
-        self._runs = [slice(start, start + _RUN_FRAMES) for start in range(0, len(counts), _RUN_FRAMES)]
         self._searches = not isinstance(shortlist, np.ndarray) and shortlist < len(components)
         if not isinstance(shortlist, np.ndarray):
             shortlist = np.tile(np.arange(min(shortlist, len(components))), (len(counts), 1))
-        self.shortlist = shortlist
-        self.posterior = np.zeros(shortlist.shape, counts.dtype)
-        self.mean_component = np.tile(components.mean(axis=0), (len(counts), 1))
+        self.shortlist, self.posterior = shortlist, np.zeros(shortlist.shape, counts.dtype)
+        self._listed = components[shortlist.T]  # (k, frames, bins)
+        self._frame_totals, self._bin_totals = counts.sum(axis=1), counts.sum(axis=0)
 
     @property
     def speech(self) -> np.ndarray:
         """Eq. 12."""
-        return self.parameters.excitations @ self.parameters.bases + FLOOR
+        return self.parameters.excitations @ self.parameters.bases
 
     @property
     def music(self) -> np.ndarray:
         """Eq. 13."""
-        return self.mean_component * self.parameters.filter * self.parameters.gain[:, None]
+        return np.einsum("tk,ktu->tu", self.posterior, self._listed) * self.parameters.scale
 
     @property
     def best(self) -> np.ndarray:
@@ -88,56 +101,47 @@ class MixtureModel:
         likelihoods = []
         for iteration in range(iterations + 1):
             speech = self.speech
-            if self._searches and (iteration < 4 or iteration % 4 == 0):
+            if self._searches and iteration in _REFRESHES:
                 self._refresh(speech)
-            likelihoods.append(self._infer(speech))
+            intensities, scores = self._score(speech, self._listed)
+            posterior, likelihood = self._infer(self.shortlist, scores)
+            self.posterior = np.where(posterior > FLOOR, posterior, 0).astype(self.counts.dtype)
+            likelihoods.append(likelihood)
             if iteration < iterations:
-                self._maximise(speech)
+                self._maximise(intensities)
         return likelihoods
 
-    def _intensities(self, speech: np.ndarray, shortlist: np.ndarray, run: slice) -> np.ndarray:
-        intensities = self.components[shortlist[run]]
-        intensities *= (self.parameters.filter * self.parameters.gain[run, None])[:, None]
-        intensities += speech[run, None]
-        return intensities
+    def _score(self, speech: np.ndarray, listed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The listed components' intensities, and their (frames, k) log-likelihoods."""
+        known = self.parameters
+        intensities = listed * known.scale
+        intensities += speech
+        totals = listed @ known.filter * known.gain + known.excitations @ known.bases.sum(axis=1)
+        return intensities, (np.vecdot(np.log(intensities), self.counts) - totals).T.astype(np.float64)
 
-    def _scores(self, speech: np.ndarray, shortlist: np.ndarray) -> np.ndarray:
-        scores = np.empty(shortlist.shape)
-        for run in self._runs:
-            intensities = self._intensities(speech, shortlist, run)
-            scores[run] = -intensities.sum(axis=2)
-            scores[run] += (np.log(intensities, out=intensities) @ self.counts[run, :, None])[..., 0]
-        return scores
-
-    def _posterior(self, shortlist: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, float]:
+    def _infer(self, shortlist: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, float]:
         if self.chain:
             return self.chain.smooth(shortlist, scores)
         evidence = np.logaddexp.reduce(scores, axis=1, keepdims=True)
         return np.exp(scores - evidence), float(np.sum(evidence - np.log(len(self.components))))
 
-    def _infer(self, speech: np.ndarray) -> float:
-        posterior, likelihood = self._posterior(self.shortlist, self._scores(speech, self.shortlist))
-        self.posterior = np.where(posterior > FLOOR, posterior, 0).astype(self.counts.dtype)
-        for run in self._runs:
-            self.mean_component[run] = (self.posterior[run, None] @ self.components[self.shortlist[run]])[:, 0]
-        return likelihood
-
     def _refresh(self, speech: np.ndarray) -> None:
         """Rank every component by a quadratic expansion of the likelihood, then score the leaders exactly."""
-        size = self.shortlist.shape[1]
-        scale = self.parameters.filter * self.parameters.gain[:, None]
-        weights = scale / (speech + self.music)
-        linear, quadratic, squares = weights * (self.counts - speech), weights * scale / 2, self.components**2
+        size, scale = self.shortlist.shape[1], self.parameters.scale
+        music = self.music if self.posterior.any() else self.components.mean(axis=0) * scale
+        weights = scale / (speech + music)
+        linear, quadratic, squares = weights * (self.counts - speech), weights * scale, self.components**2 / 2
         leaders = np.empty_like(self.shortlist)
-        for run in self._runs:
+        for start in range(0, len(leaders), _RANKED_FRAMES):
+            run = slice(start, start + _RANKED_FRAMES)
             misfit = quadratic[run] @ squares.T - linear[run] @ self.components.T
             leaders[run] = np.argpartition(misfit, size - 1, axis=1)[:, :size]
-        pool = np.hstack([self.shortlist, leaders, *self._continuations()])
-        pool.sort(axis=1)
-        scores = self._scores(speech, pool)
+        pool = np.sort(np.hstack([self.shortlist, leaders, *self._continuations()]), axis=1)
+        scores = self._score(speech, self.components[pool.T])[1]
         scores[:, 1:][pool[:, 1:] == pool[:, :-1]] = -np.inf
-        merit = np.where(np.isfinite(scores), self._posterior(pool, scores)[0], -1) if self.chain else scores
+        merit = np.where(np.isfinite(scores), self._infer(pool, scores)[0], -1) if self.chain else scores
         self.shortlist = np.take_along_axis(pool, np.argsort(-merit, axis=1, kind="stable")[:, :size], axis=1)
+        self._listed = self.components[self.shortlist.T]
 
     def _continuations(self) -> list[np.ndarray]:
         """What the chain expects at each time, from the best components a little earlier and later."""
@@ -151,21 +155,19 @@ class MixtureModel:
                 columns += [onward[:, None], backward[:, None]]
         return columns
 
-    def _maximise(self, speech: np.ndarray) -> None:
+    def _maximise(self, intensities: np.ndarray) -> None:
         """Eqs. 5, 7, 8 and 9 in turn, each denominator from the newest values."""
-        old, ratio = self.parameters, np.empty_like(speech)
-        for run in self._runs:
-            intensities = self._intensities(speech, self.shortlist, run)
-            ratio[run] = (self.posterior[run, None] @ np.reciprocal(intensities, out=intensities))[:, 0]
-        ratio *= self.counts
-        music = np.maximum(self.counts - speech * ratio, 0)
-        bases = old.bases
-        if not self.fixed_bases:
-            bases = _quotient(old.bases * (old.excitations.T @ ratio), old.excitations.sum(axis=0)[:, None])
-        excitations = _quotient(old.excitations * (ratio @ old.bases.T), bases.sum(axis=1))
-        heard, expected = music.sum(axis=1), self.mean_component @ old.filter
+        old, posterior = self.parameters, self.posterior.T
+        ratio = np.einsum("kt,ktu->tu", posterior, np.divide(self.counts, intensities, out=intensities))
+        speech_by_bin, speech_by_frame = old.bases * (old.excitations.T @ ratio), old.excitations * (ratio @ old.bases.T)
+        bases = old.bases if self.fixed_bases else _quotient(speech_by_bin, old.excitations.sum(axis=0)[:, None])
+        excitations = _quotient(speech_by_frame, bases.sum(axis=1))
+        # Whatever is not expected to be speech is expected to be music.
+        heard = np.maximum(self._frame_totals - speech_by_frame.sum(axis=1), 0)
+        expected = (posterior * (self._listed @ old.filter)).sum(axis=0)
         gain = _chained_gain(old.gain, heard, expected) if self.gamma_gain else _quotient(heard, expected)
-        shape = _quotient(music.sum(axis=0), gain @ self.mean_component)
+        expected = (posterior * gain).ravel() @ self._listed.reshape(-1, len(old.filter))
+        shape = _quotient(self._bin_totals - speech_by_bin.sum(axis=0), expected)
         self.parameters = Parameters(bases, excitations, shape, gain)
 
 
