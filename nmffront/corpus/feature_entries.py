@@ -61,25 +61,23 @@ class FeatureEntries(Target):
 
         warp = self._warp_for(utterance)
         extractor = self.extractor if warp is None else _warped(self.extractor, warp)
-        statics = extractor.from_pcm(pcm(), speech.rate, seed=utterance.id)
-        if not len(statics):
+        statics = extractor.stream(pcm(), speech.rate, seed=utterance.id)
+        if not (rows := extractor.count_frames(speech.length, speech.rate)):
             raise SkippedError(f"its {speech.length} samples are too few for one frame")
-        self._write(out, statics)
-        return {"seconds": seconds, "frames": len(statics), "clipped": clipped}
+        self._write(out, self.deltas.stream(statics), rows)
+        return {"seconds": seconds, "frames": rows, "clipped": clipped}
 
-    def _write(self, out: BinaryIO, statics: np.ndarray) -> None:
-        blocks = self.deltas.blocks(statics)
+    def _write(self, out: BinaryIO, blocks: Iterator[np.ndarray], rows: int) -> None:
         if self._text:
             matrices.write_text(out, blocks, self.columns)
         elif self.options.compress:
-            is_static = not self.deltas.delta_order
-            matrices.write_compressed(out, statics[:, : self.columns] if is_static else gather(blocks, self.columns))
+            matrices.write_compressed(out, gather(blocks, self.columns))
         elif self.options.output_format == "htk":
             is_fbank = isinstance(self.extractor, FbankOptions)
             kind = matrices.htk_kind(is_fbank, self.extractor.use_energy, self.deltas.delta_order)
-            matrices.write_htk(out, blocks, len(statics), self.columns, self.extractor.frame_shift, kind)
+            matrices.write_htk(out, blocks, rows, self.columns, self.extractor.frame_shift, kind)
         else:
-            matrices.write_binary(out, blocks, len(statics), self.columns)
+            matrices.write_binary(out, blocks, rows, self.columns)
 
     def _read_warps(self) -> dict[str, float]:
         if not isinstance(self.extractor, KaldiOptions):

@@ -1,6 +1,6 @@
 """Time derivatives of features, as Kaldi's `add-deltas` computes them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -29,21 +29,29 @@ class Deltas(DeltaOptions):
         matrix = np.asarray(statics, np.float32)
         if matrix.ndim != 2 or not matrix.shape[1]:
             raise ParameterError(f"expected features of shape (frames, columns), but got shape {matrix.shape}")
-        return gather(self.blocks(matrix), self.count_columns(matrix.shape[1]))
+        return gather(self.stream([matrix]), self.count_columns(matrix.shape[1]))
 
     def count_columns(self, static_columns: int) -> int:
         if self.truncate > static_columns:
             raise ParameterError(f"--truncate ({self.truncate}) cannot exceed the features' {static_columns} columns")
         return (self.truncate or static_columns) * (self.delta_order + 1)
 
-    def blocks(self, statics: np.ndarray) -> Iterator[np.ndarray]:
-        """The result in runs of rows, so that a long recording's need not be held at once."""
-        columns, reach = self.truncate or statics.shape[1], self.delta_order * self.delta_window
-        for start in range(0, len(statics), BLOCK_FRAMES):
-            rows = min(BLOCK_FRAMES, len(statics) - start)
-            context = statics.take(np.arange(start - reach, start + rows + reach), axis=0, mode="clip")[:, :columns]
-            shifted = frames_of(context.ravel(), rows * columns, columns).copy()
-            yield (self._filters @ shifted).reshape(-1, rows, columns).transpose(1, 0, 2).reshape(rows, -1)
+    def stream(self, statics: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
+        """The same for a matrix in runs of rows. How it is cut into runs does not matter."""
+        reach, kept = self.delta_order * self.delta_window, None
+        for run in (run[:, : self.truncate or None] for run in statics if len(run)):
+            kept = np.concatenate([run[:1].repeat(reach, axis=0) if kept is None else kept, run])
+            while len(kept) > BLOCK_FRAMES + 2 * reach:
+                yield self._filter(kept[: BLOCK_FRAMES + 2 * reach])
+                kept = kept[BLOCK_FRAMES:]
+        if kept is not None:
+            yield self._filter(np.concatenate([kept, kept[-1:].repeat(reach, axis=0)]))
+
+    def _filter(self, context: np.ndarray) -> np.ndarray:
+        """The rows that have all their neighbours in `context`."""
+        rows, columns = len(context) - self._filters.shape[1] + 1, context.shape[1]
+        shifted = frames_of(context.ravel(), rows * columns, columns).copy()
+        return (self._filters @ shifted).reshape(-1, rows, columns).transpose(1, 0, 2).reshape(rows, -1)
 
     @cached_property
     def _filters(self) -> np.ndarray:

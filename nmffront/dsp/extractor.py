@@ -1,4 +1,4 @@
-"""What every kind of feature shares: checks, resampling, and gathering blocks into one matrix."""
+"""What every kind of feature shares: checks, resampling, and gathering runs of rows into one matrix."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from nmffront.dsp.feature_options import CommonOptions
 from nmffront.dsp.memory import reuse_freed_memory
-from nmffront.dsp.sinc import resample_like_kaldi
+from nmffront.dsp.sinc import resample_like_kaldi, resampled_length
 from nmffront.dsp.waveform import PCM_SCALE, as_waveform, check_rate
 from nmffront.errors import ParameterError
 
@@ -27,6 +27,10 @@ class Extractor(CommonOptions, ABC):
     @abstractmethod
     def hop(self) -> int:
         """Samples from one frame to the next."""
+
+    @abstractmethod
+    def _count_frames(self, length: int) -> int:
+        """For this many samples at `sample_frequency`."""
 
     @abstractmethod
     def _blocks(self, chunks: Iterable[np.ndarray], seed: str) -> Iterator[np.ndarray]:
@@ -47,18 +51,19 @@ class Extractor(CommonOptions, ABC):
     def _of_waveform(self, samples: ArrayLike, rate: int, seed: str) -> np.ndarray:
         waveform, step = as_waveform(samples), 1 << 20
         chunks = (waveform[start : start + step] * PCM_SCALE for start in range(0, len(waveform), step))
-        return self.from_pcm(chunks, check_rate(rate), seed=str(seed))
+        return gather(self.stream(chunks, check_rate(rate), seed=str(seed)), self.columns)
 
-    def from_pcm(self, chunks: Iterable[np.ndarray], rate: int, *, seed: str = "") -> np.ndarray:
-        """The features of float32 samples on the 16-bit scale. How they are cut into chunks does not matter."""
+    def stream(self, chunks: Iterable[np.ndarray], rate: int, *, seed: str = "") -> Iterator[np.ndarray]:
+        """Runs of rows, from float32 samples on the 16-bit scale. How they are cut into chunks does not matter."""
         reuse_freed_memory()
         if rate != self.sample_frequency:
             self._check_resampling(rate)
             chunks = resample_like_kaldi(chunks, rate, int(self.sample_frequency))
-        features = gather(self._blocks(chunks, seed), self.columns)
-        if self.subtract_mean and len(features):
-            features -= features.mean(axis=0, dtype=np.float64)
-        return features
+        blocks = self._blocks(chunks, seed)
+        return _without_mean(list(blocks)) if self.subtract_mean else blocks
+
+    def count_frames(self, length: int, rate: int) -> int:
+        return self._count_frames(resampled_length(length, rate, int(self.sample_frequency)))
 
     def _check_resampling(self, rate: int) -> None:
         is_higher = rate > self.sample_frequency
@@ -67,6 +72,11 @@ class Extractor(CommonOptions, ABC):
                 f"the audio is at {rate} Hz, but --sample-frequency is {self.sample_frequency:g}; "
                 f"change that, or set --allow-{'down' if is_higher else 'up'}sample=true"
             )
+
+
+def _without_mean(blocks: list[np.ndarray]) -> Iterator[np.ndarray]:
+    mean = sum(block.sum(axis=0, dtype=np.float64) for block in blocks) / max(1, sum(map(len, blocks)))
+    return ((block - mean).astype(np.float32) for block in blocks)
 
 
 def gather(blocks: Iterable[np.ndarray], columns: int) -> np.ndarray:

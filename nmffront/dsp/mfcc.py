@@ -61,7 +61,7 @@ class _MelExtractor(KaldiOptions, Extractor):
     def _filters(self) -> np.ndarray:
         return mel_filters(self, self._fft_size).astype(np.float32)
 
-    def count_frames(self, length: int) -> int:
+    def _count_frames(self, length: int) -> int:
         if self.snip_edges:
             return max(0, (length - self.size) // self.hop + 1)
         return (length + self.hop // 2) // self.hop
@@ -71,7 +71,7 @@ class _MelExtractor(KaldiOptions, Extractor):
         size, hop = self.size, self.hop
         start = 0 if self.snip_edges else hop // 2 - size // 2
         dither = Dither(self.dither, seed) if self.dither else None
-        for span in frame_spans(chunks, size, hop, count_frames=self.count_frames, start=start, mirror=True):
+        for span in frame_spans(chunks, size, hop, count_frames=self._count_frames, start=start, mirror=True):
             yield self._analyse(frames_of(span, size, hop).T.copy(), dither)
 
     def _analyse(self, frames: np.ndarray, dither: Dither | None) -> tuple[np.ndarray, np.ndarray]:

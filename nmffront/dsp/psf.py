@@ -40,7 +40,7 @@ class PsfMfcc(PsfOptions, Extractor):
     def hop(self) -> int:
         return math.floor(self.frame_shift / 1000 * self.sample_frequency + 0.5)
 
-    def count_frames(self, length: int) -> int:
+    def _count_frames(self, length: int) -> int:
         """The last frame is padded with zeros."""
         return 1 + max(0, -(-(length - self.size) // self.hop)) if length else 0
 
@@ -49,7 +49,7 @@ class PsfMfcc(PsfOptions, Extractor):
 
         low, high = band_edges(self)
         dither = Dither(self.dither, seed) if self.dither else None
-        for span in frame_spans(self._emphasise(chunks), self.size, self.hop, count_frames=self.count_frames):
+        for span in frame_spans(self._emphasise(chunks), self.size, self.hop, count_frames=self._count_frames):
             if dither:
                 noise = np.zeros((-(-len(span) // self.size), self.size))
                 dither.add_to(noise)

@@ -13,15 +13,18 @@ CUTOFF = 0.99
 OUTPUTS_PER_PRODUCT = 64
 
 
+def resampled_length(length: int, rate: int, new_rate: int) -> int:
+    return -(-length * new_rate // rate)
+
+
 def resample_like_kaldi(chunks: Iterable[np.ndarray], rate: int, new_rate: int) -> Iterator[np.ndarray]:
-    """n samples become ceil(n * new_rate / rate)."""
     hop, reach, filters = _design(rate, new_rate)
     size, emitted = hop + 2 * reach, 0
     total: int | None = None
 
     def count_frames(length: int) -> int:
         nonlocal total
-        total = -(-length * new_rate // rate)
+        total = resampled_length(length, rate, new_rate)
         return -(-length // hop)
 
     for span in frame_spans(chunks, size, hop, count_frames=count_frames, start=-reach):

@@ -110,13 +110,9 @@ class EnhancedFeatures(FeatureExtractor):
     def extract(self, samples: np.ndarray, sampling_rate: int) -> np.ndarray:
         """(frames, columns), or (channels, frames, columns) for more than one channel."""
         speech = RemoveMusic(self.config.method)(np.atleast_2d(np.asarray(samples)), sampling_rate)
-        matrices = []
-        for channel in speech:
-            pcm, _ = to_pcm(channel)
-            # Lhotse passes no id, so the audio itself seeds the dither.
-            matrices.append(
-                self._deltas(self._extractor.from_pcm([pcm], sampling_rate, seed=str(zlib.crc32(pcm.data))))
-            )
+        pcms = [to_pcm(channel)[0].astype(np.int16) for channel in speech]
+        # Lhotse passes no id, so the audio itself seeds the dither.
+        matrices = [self._deltas(self._extractor(pcm, sampling_rate, seed=str(zlib.crc32(pcm.data)))) for pcm in pcms]
         return matrices[0] if len(matrices) == 1 else np.stack(matrices)
 
 

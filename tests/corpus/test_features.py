@@ -122,7 +122,7 @@ def test_htk_entries_are_kaldis(data, kaldi):
     ours, theirs = features(f"--delta-order=0 {line}").stdout_bytes, kaldi(f"compute-mfcc-feats {line}")
     assert len(ours) == len(theirs)
     assert ours[:17] == theirs[:17]
-    start = len(ours) - 4 * 13 * Mfcc().count_frames(6500)
+    start = len(ours) - 4 * 13 * Mfcc().count_frames(6500, RATE)
     np.testing.assert_allclose(*(np.frombuffer(ark[start:], ">f4") for ark in (ours, theirs)), atol=0.01)
 
 

@@ -4,7 +4,7 @@ import kaldiio
 import numpy as np
 import pytest
 import soundfile
-from scipy import stats
+from scipy import ndimage, stats
 
 from nmffront.dsp.deltas import Deltas
 from nmffront.dsp.dither import Dither
@@ -153,7 +153,18 @@ def test_chunks_leave_no_trace(kind, rate):
     rng = np.random.default_rng(rate)
     samples = voiced(rng.integers(150000, 200000))
     chunks = np.split(samples.astype(np.float32), np.sort(rng.integers(0, len(samples), 300)))
-    assert np.array_equal(extractor.from_pcm(chunks, rate), extractor(samples, rate))
+    streamed = np.vstack(list(Deltas().stream(extractor.stream(chunks, rate))))
+    assert np.array_equal(streamed, Deltas()(extractor(samples, rate)))
+    assert len(streamed) == extractor.count_frames(len(samples), rate)
+
+
+@pytest.mark.parametrize("rows", [1, 3, 1020, 1028, 1029, 2500])
+def test_deltas_in_runs_of_any_length_match_the_plain_filter(rows):
+    statics = np.random.default_rng(rows).normal(size=(rows, 2)).astype(np.float32)
+    slope = np.arange(-2, 3) / 10
+    filters = [[1.0], slope, np.convolve(slope, slope)]
+    expected = np.hstack([ndimage.correlate1d(statics, taps, axis=0, mode="nearest") for taps in filters])
+    np.testing.assert_allclose(np.vstack(list(Deltas().stream(np.array_split(statics, 7)))), expected, atol=1e-5)
 
 
 @pytest.mark.parametrize("length", [1, 400, 401, 26320, 26321, 100000])
