@@ -1,8 +1,5 @@
 """`nmffront make-mfcc`."""
 
-import os
-import shutil
-from dataclasses import replace
 from typing import Any
 
 import click
@@ -37,10 +34,6 @@ def command(run: RunOptions, **arguments: Any) -> None:
     """
     from nmffront.corpus.make_mfcc import check_losses, make_mfcc
 
-    # Kaldi's script finds its launchers here, by way of path.sh.
-    os.environ["PATH"] = os.pathsep.join([*os.get_exec_path(), os.path.abspath("utils")])
-    if run.cmd == "run.pl" and not shutil.which(run.cmd):
-        run = replace(run, cmd=None)
     report = make_mfcc(**arguments, **vars(run))
     click.echo(str(report), err=True)
     check_losses(report)
