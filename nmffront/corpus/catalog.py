@@ -1,8 +1,9 @@
 """Building a catalog file from any sources of audio."""
 
 import logging
+import os
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -20,10 +21,11 @@ _log = logging.getLogger(__name__)
 
 
 def build_catalog(
-    sources: Sequence[StrPath], path: StrPath, *, cluster: str | None = None, skip_bad: bool = False
+    sources: StrPath | Iterable[StrPath], path: StrPath, *, cluster: str | None = None, skip_bad: bool = False
 ) -> Catalog:
     """Write a catalog in bounded memory. Unless `skip_bad`, unusable jingles are all named and nothing is written."""
     check_replaceable(path, "catalog")
+    sources = [sources] if isinstance(sources, str | os.PathLike) else sources
     utterances = [utterance for source in sources for utterance in open_source(source)]
     names: set[str] = set()
     faults = []

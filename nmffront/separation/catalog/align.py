@@ -66,7 +66,9 @@ class Correlation:
         cross, times = self._cross[chunks], (self._times[chunks] - middle).astype(np.float32)
         step = min(0.25 / (times[-1] + 1), _USUAL_DRIFT / 4)
         lowest = self._drift - _USUAL_DRIFT if abs(self._drift) > 2 * _USUAL_DRIFT else -2 * _USUAL_DRIFT
-        drifts = np.arange(lowest, lowest + 4 * _USUAL_DRIFT, step) if len(cross) > 1 else np.zeros(1)
+        # No drift at all must be among them: resampling would take the top of the band off the jingle.
+        steps = round(lowest / step) + np.arange(4 * _USUAL_DRIFT / step)
+        drifts = step * steps if len(cross) > 1 else np.zeros(1)
         turned, turn = cross * delay_phasors(-drifts[0] * times, _RADIANS), delay_phasors(-step * times, _RADIANS)
         sums = np.empty((len(drifts), STFT.bins), np.complex64)
         for row in sums:

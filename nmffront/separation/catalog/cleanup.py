@@ -5,6 +5,7 @@ import numpy as np
 from nmffront.separation.catalog.smoothing import blur
 
 _BAND_BINS = 32
+_VOTING_BANDS = 7  # those below about 3.7 kHz, where any music is
 _MIN_GAIN = 0.3
 _FLOOR_TO_MEAN = 2.0
 
@@ -26,6 +27,8 @@ def leftover(left: np.ndarray, music: np.ndarray) -> np.ndarray:
     soft, loud = np.split(np.take_along_axis(left_cells, order, axis=1), [half], axis=1)
     rise = _floor(loud) - 2 * _floor(soft)
     shares = (rise / _floor(np.take_along_axis(music_cells, order[:, half:], axis=1))).clip(0, 1)
+    # A pause that falls under soft music by chance raises a band or two; reverberation raises most.
+    shares = np.minimum(shares, 2 * np.median(shares[:_VOTING_BANDS]))
     shares = np.interp(np.arange(left.shape[1]), (np.arange(bands) + 0.5) * _BAND_BINS, shares).astype(np.float32)
     return left * np.minimum(_FLOOR_TO_MEAN * shares * music_power / left_power, 1 - _MIN_GAIN)
 

@@ -46,13 +46,19 @@ class Catalog:
                 raise ParameterError(f"{name}: {error}") from None
         return cls({**builder.tables(), "audio": np.frombuffer(spool.getvalue(), PCM)})
 
+    @staticmethod
+    def check(catalog: object) -> "Catalog":
+        if not isinstance(catalog, Catalog):
+            raise ParameterError("expected a Catalog; use Catalog.load(path) or Catalog.from_audio([jingle], rate)")
+        return catalog
+
     @classmethod
     def load(cls, path: StrPath) -> "Catalog":
         """Open a catalog file. Its audio is read only as it is needed."""
         with loading(path, "catalog", mapped=["audio"]) as arrays:
             del arrays["kind"], arrays["version"]
             catalog = cls(arrays)
-            catalog._check()
+            catalog._check_arrays()
             for jingle in catalog.jingles if arrays["audio"].nbytes <= _CHECKED_BYTES else []:
                 jingle.check()
             return catalog
@@ -91,7 +97,7 @@ class Catalog:
             return None
         return np.split(self.arrays["centres"], np.cumsum(self.arrays["centre_counts"])[:-1])
 
-    def _check(self) -> None:
+    def _check_arrays(self) -> None:
         """Raise what `loading` reports as damage, unless the arrays agree with one another."""
         arrays, index = self.arrays, self.index
         sound = [
@@ -106,7 +112,8 @@ class Catalog:
             0 <= index.peak_frames.min(initial=0) <= index.peak_frames.max(initial=0) < index.jingle_starts[-1],
         ]
         if self.centres is not None:
-            sound.append(len(self.centres) == len(self) and all(len(centres) for centres in self.centres))
+            counts = [len(centres) for centres in self.centres]
+            sound.append(len(counts) == len(self) and all(counts) and counts == arrays["centre_counts"].tolist())
             sound.append(arrays["centres"].shape[1:] == (frames.STFT.bins,) and arrays["centres"].dtype == np.float32)
             sound.append(0 <= arrays["centres"].min() <= arrays["centres"].max() < np.inf)
         if not all(sound):

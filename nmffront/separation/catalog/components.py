@@ -18,7 +18,7 @@ class Components:
     """`counts` is C, (components, bins), with every jingle brought to one level."""
 
     def __init__(self, catalog: Catalog) -> None:
-        frames.check_size(catalog.seconds, "the paper's method")
+        frames.check_size(Catalog.check(catalog).seconds, "the paper's method")
         self._names = [jingle.name for jingle in catalog.jingles]
         self._spectra = []
         for jingle in catalog.jingles:

@@ -37,19 +37,17 @@ class Parameters:
 
     @classmethod
     def start(cls, counts: np.ndarray, components: np.ndarray, bases: int | np.ndarray) -> "Parameters":
-        """`bases` is the speech bases, or how many to draw from the mixture's louder frames.
+        """Share the mixture evenly between speech and music. `bases` is U, or how many bases to draw from loud frames.
 
-        The music starts at half the level of the quiet frames. Bases that started flat, or music that started
-        loud, would let the catalog's frames take speech before the bases had learned it.
+        Bases that started flat would let the catalog's frames take the speech before they had learned it.
         """
         totals = counts.sum(axis=1) + FLOOR
         if not isinstance(bases, np.ndarray):
             loud = np.flatnonzero(totals >= np.quantile(totals, 1 / 3))
             drawn = loud[np.arange(bases) * len(loud) // bases]
-            bases = counts[drawn] / totals[drawn, None] + 2 * (counts.mean(axis=0) + FLOOR) / totals.mean()
+            bases = counts[drawn] / totals[drawn, None] + (counts.mean(axis=0) + FLOOR) / totals.mean()
         excitations = np.random.default_rng(0).uniform(0.5, 1.5, (len(counts), len(bases))) * totals[:, None]
-        quiet = max(np.quantile(totals, 0.1), totals.mean() / 100)
-        gain = np.full(len(counts), quiet / (components.sum(axis=1).mean() + FLOOR) / 2)
+        gain = np.full(len(counts), totals.mean() / (components.sum(axis=1).mean() + FLOOR) / 2)
         values = bases, excitations / bases.sum() / 2, np.ones(counts.shape[1]), gain
         return cls(*(value.astype(counts.dtype) for value in values))
 
@@ -159,7 +157,10 @@ class MixtureModel:
         """Eqs. 5, 7, 8 and 9 in turn, each denominator from the newest values."""
         old, posterior = self.parameters, self.posterior.T
         ratio = np.einsum("kt,ktu->tu", posterior, np.divide(self.counts, intensities, out=intensities))
-        speech_by_bin, speech_by_frame = old.bases * (old.excitations.T @ ratio), old.excitations * (ratio @ old.bases.T)
+        speech_by_bin, speech_by_frame = (
+            old.bases * (old.excitations.T @ ratio),
+            old.excitations * (ratio @ old.bases.T),
+        )
         bases = old.bases if self.fixed_bases else _quotient(speech_by_bin, old.excitations.sum(axis=0)[:, None])
         excitations = _quotient(speech_by_frame, bases.sum(axis=1))
         # Whatever is not expected to be speech is expected to be music.
@@ -173,12 +174,6 @@ class MixtureModel:
 
 def _quotient(numerator: np.ndarray, denominator: np.ndarray) -> np.ndarray:
     return np.maximum(numerator / (denominator + FLOOR), FLOOR)
-
-
-def gain_log_prior(gain: np.ndarray) -> float:
-    """The gamma chain's density of log v, its links integrated out, less a constant."""
-    gain = gain.astype(np.float64)
-    return float(GAMMA_SHAPE * np.sum(np.log(gain[1:] * gain[:-1] / (gain[1:] + gain[:-1]) ** 2)))
 
 
 def _chained_gain(gain: np.ndarray, heard: np.ndarray, expected: np.ndarray, sweeps: int = 10) -> np.ndarray:

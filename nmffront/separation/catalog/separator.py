@@ -6,7 +6,6 @@ from functools import cached_property
 import numpy as np
 
 from nmffront.dsp.waveform import resample
-from nmffront.errors import ParameterError
 from nmffront.separation.base import Hints, Match, Separation, Separator
 from nmffront.separation.catalog import peaks, versions
 from nmffront.separation.catalog.align import Correlation, phases
@@ -32,9 +31,7 @@ class CatalogSeparator(Separator):
     """
 
     def __init__(self, catalog: Catalog, *, clean_up: bool = True) -> None:
-        if not isinstance(catalog, Catalog):
-            raise ParameterError("expected a Catalog; use Catalog.load(path) or Catalog.from_audio([jingle], rate)")
-        self.catalog, self.clean_up = catalog, clean_up
+        self.catalog, self.clean_up = Catalog.check(catalog), clean_up
 
     def separate_block(self, samples: np.ndarray, rate: int, hints: Hints) -> Separation:
         block = _Block(self.catalog, samples, rate)
@@ -118,9 +115,9 @@ class _Block:
         self._ballots = [ballot if self._is_explained(ballot) else ballot.retuned() for ballot in ballots]
 
     def _guesses(self) -> Iterator[Guess]:
-        """Every clear guess; and where nothing has been found, the two best however weak."""
+        """Every clear guess; and however weak, the two best, or the best where a jingle is already found."""
         for ballot in self._ballots:
-            weak = 0 if self._is_explained(ballot) else 2
+            weak = 1 if self._is_explained(ballot) else 2
             for rank, guess in enumerate(ballot.guesses(4, 0.75)):
                 if rank < weak or guess.lead > CLEAR_LEAD:
                     yield guess
