@@ -89,8 +89,9 @@ def two_jobs(data: Path, options: str, hours: float) -> Iterator[list[object]]:
     write_repeated(data, "long.wav", hours * 3600)
     write_segmented("long.wav", hours * 3600)
     for command, output in OUTPUTS.items():
-        one, two = (run(f"nmffront {command} {options} --nj {jobs} segmented {output}").wall_seconds for jobs in (1, 2))
-        yield [f"`{command}`", f"{one:.1f} s", f"{two:.1f} s", f"{one / two:.2f}"]
+        one, two = (run(f"nmffront {command} {options} --nj {jobs} segmented {output}") for jobs in (1, 2))
+        speed_up, busy = one.wall_seconds / two.wall_seconds, two.cpu_seconds / two.wall_seconds
+        yield [f"`{command}`", *(f"{cost.wall_seconds:.1f} s" for cost in (one, two)), f"{speed_up:.2f}", f"{busy:.2f}"]
 
 
 def main() -> None:
@@ -106,7 +107,10 @@ def main() -> None:
             long_recording(args.data, args.options, args.hours or 3),
         ),
         "many": (["Command", "Utterances", "CPU time for each", "Peak memory"], many_utterances(args.data)),
-        "jobs": (["Command", "--nj 1", "--nj 2", "Speed-up"], two_jobs(args.data, args.options, args.hours or 1)),
+        "jobs": (
+            ["Command", "--nj 1", "--nj 2", "Speed-up", "CPUs kept busy"],
+            two_jobs(args.data, args.options, args.hours or 1),
+        ),
     }
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)

@@ -18,6 +18,7 @@ from nmffront.corpus.report import Outcome, Report, write_matches
 from nmffront.corpus.run_options import RunOptions
 from nmffront.corpus.schedule import in_order, split_into_shards, work_through
 from nmffront.corpus.sources import Source
+from nmffront.corpus.speech import build_separator
 from nmffront.corpus.state import State
 from nmffront.corpus.targets import Result, Target
 from nmffront.corpus.utterances import Utterance
@@ -39,7 +40,7 @@ def run_corpus(source: Source, target: Target, method: Method | Separator, optio
     An utterance that fails is logged and reported, and the others go on; `Report.check` makes that an error.
     """
     _check(source, target, method, options)
-    separator = method.build() if isinstance(method, Method) else method
+    separator = build_separator(method, options.threads)
     with threadpool_limits(options.threads):
         if target.state is None:
             with tempfile.TemporaryDirectory(prefix="nmffront-") as folder:
@@ -81,7 +82,7 @@ class _Run:
         options = self.options
         plan = f"{self.worker.run} {options.shards}" if options.shards else None
         role = str(options.job[0]) if options.job else "launcher" if options.cmd else "whole"
-        with state.joined(plan, role, self._begin):
+        with state.joined(plan, role, partial(self._begin, state)):
             if options.job:
                 return self._shard(state, *options.job)
             report = self._launch(state) if options.cmd else self.whole()
@@ -94,10 +95,11 @@ class _Run:
         with closing(self._work(self.source.parts(), self.source.utterances)) as finished:
             return self._assemble(finished)
 
-    def _begin(self, alone: bool) -> None:
+    def _begin(self, state: State, alone: bool) -> None:
         if alone:
             self.journal.discard_other_runs(self.worker.run)
             remove_partials(_outputs(self.source, self.target))
+            state.sweep(self.target.outputs())
         self.target.begin()
 
     def _shard(self, state: State, number: int, count: int) -> Report:
@@ -158,8 +160,8 @@ class _Run:
 
     def _prepare(self) -> None:
         # A fork keeps no threads, so a separator that has its own must be built anew.
-        if self.options.threads > 1 and isinstance(self.method, Method):
-            self.worker.separator = self.method.build()
+        if self.options.threads > 1:
+            self.worker.separator = build_separator(self.method, self.options.threads)
 
     def _shown(self, finished: Iterator[tuple[int, Outcome]], progress: Progress) -> Iterator[tuple[int, Outcome]]:
         for index, outcome in finished:

@@ -12,7 +12,7 @@ from nmffront.corpus.progress import Progress, warn
 from nmffront.corpus.report import Report, write_matches
 from nmffront.corpus.run_options import RunOptions
 from nmffront.corpus.sources import AUDIO_SUFFIXES, Source
-from nmffront.corpus.speech import Speech
+from nmffront.corpus.speech import Speech, build_separator
 from nmffront.errors import AudioError, ParameterError
 from nmffront.kaldi.audio import stream_wav
 from nmffront.kaldi.streams import open_output, output_path
@@ -31,7 +31,7 @@ def enhance_file(source: Source, dst: str, method: Method | Separator, options: 
     outputs = [path for name in (dst, options.matches) if name and (path := output_path(str(name)))]
     refuse_inputs(outputs, [*source.files(), *(method.files if isinstance(method, Method) else ())])
     check_named_outputs(outputs)
-    separator = method.build() if isinstance(method, Method) else method
+    separator = build_separator(method, options.threads)
     try:
         speech = Speech(utterance, separator)
         with open_output(dst) as file, closing(_shown(speech, options.progress)) as chunks:

@@ -1,11 +1,27 @@
 """An utterance's audio on its way through a separator."""
 
+import os
 from collections.abc import Iterator
 
 import numpy as np
 
 from nmffront.corpus.utterances import Utterance
 from nmffront.separation.base import Hints, Match, Separator, join_matches
+from nmffront.separation.method import Method
+
+
+def build_separator(method: Method | Separator, threads: int) -> Separator:
+    """A network takes its threads from the environment, which is the caller's, so that is put back."""
+    if not isinstance(method, Method):
+        return method
+    before = os.environ.get("OMP_NUM_THREADS")
+    os.environ["OMP_NUM_THREADS"] = str(threads)
+    try:
+        return method.build()
+    finally:
+        del os.environ["OMP_NUM_THREADS"]
+        if before is not None:
+            os.environ["OMP_NUM_THREADS"] = before
 
 
 class Speech:

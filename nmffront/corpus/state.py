@@ -10,7 +10,7 @@ from nmffront.corpus.journal import format_outcome, parse_outcomes
 from nmffront.corpus.locks import Lock
 from nmffront.corpus.report import Outcome
 from nmffront.errors import NmffrontError
-from nmffront.files import replacing
+from nmffront.files import remove_partials, replacing
 
 
 class State:
@@ -52,6 +52,13 @@ class State:
                 (self.folder / f"{role}.manifest").unlink(missing_ok=True)
                 begin(alone)
             yield
+
+    def sweep(self, outputs: Iterable[Path]) -> None:
+        """Clear what the last run left half written, whatever its outputs were, and note these for the next."""
+        record = self.folder / "outputs"
+        if record.exists():
+            remove_partials(Path(os.fsdecode(name)) for name in record.read_bytes().split(b"\0") if name)
+        record.write_bytes(b"\0".join(os.fsencode(os.path.realpath(path)) for path in outputs))
 
     def has_launcher(self) -> bool:
         lock = Lock(self.folder / "launcher.lock")

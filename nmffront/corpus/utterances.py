@@ -92,16 +92,11 @@ class Utterance:
 
     def read(self) -> tuple[np.ndarray, int]:
         """Float32 mono samples in [-1, 1], and their rate. Errors name the utterance."""
-        chunks, rate = self.read_chunks()
-        return np.concatenate(list(chunks)), rate
-
-    def read_chunks(self) -> tuple[Iterator[np.ndarray], int]:
-        """As `read`, a few megabytes at a time."""
         try:
             clip = self.open()
         except AudioError as error:
             raise type(error)(f"{self.label}: {error}") from None
-        return clip.chunks(), clip.rate
+        return clip.read(), clip.rate
 
 
 def _gaps_between(spoken: list[tuple[int, int]], length: int) -> Iterator[tuple[int, int]]:

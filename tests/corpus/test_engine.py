@@ -110,6 +110,13 @@ def wait_for(condition):
         time.sleep(0.02)
 
 
+def wait_until_unlocked(job):
+    """Workers share the lock, so it is free only once they have all gone."""
+    lock = Lock(next(job.folder.glob(".*/members.lock")))
+    wait_for(lock.take)
+    lock.release()
+
+
 @contextmanager
 def held_up(tmp_path, job, *options):
     """A run that is stuck at its last utterance, with its source."""
@@ -153,6 +160,14 @@ def test_no_method_carries_anything_from_one_utterance_to_the_next(tmp_path, met
     enhance_data_dir(data / "reversed.scp", tmp_path / "two", Method(method), jobs=2)
     assert contents(tmp_path / "one") == contents(tmp_path / "two")
     assert (tmp_path / "one/wav/u0.wav").read_bytes() != (data / "u0.wav").read_bytes()
+
+
+def test_the_threads_asked_for_beat_the_environment(tmp_path, monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "8")
+    seen = []
+    monkeypatch.setattr(Method, "build", lambda _: seen.append(os.environ["OMP_NUM_THREADS"]) or Scaling())
+    enhance_data_dir(make_data_dir(tmp_path / "data"), tmp_path / "out")
+    assert (seen, os.environ["OMP_NUM_THREADS"]) == (["1"], "8")
 
 
 def test_a_streamed_archive_goes_through_in_parts(tmp_path, monkeypatch):
@@ -228,11 +243,18 @@ def test_a_stopped_run_resumes(job, tmp_path, jobs, stop, status):
     with held_up(tmp_path, job, "--nj", jobs) as (data, process):
         stop(process.pid)
         assert process.wait() == status
-        # Workers share the lock, so it is free only once they have all gone.
-        lock = Lock(next(job.folder.glob(".*/members.lock")))
-        wait_for(lock.take)
-        lock.release()
+        wait_until_unlocked(job)
         assert b"Traceback" not in process.stderr.read()
+    job.assert_resumes(data)
+
+
+def test_resuming_with_fewer_archives_leaves_no_half_written_one(tmp_path):
+    job = Job("make-mfcc", tmp_path / "out")
+    with held_up(tmp_path, job, "--nj", 2) as (data, process):
+        wait_for((job.folder / "data/raw_mfcc_out.1.scp").exists)
+        wait_for(lambda: list(job.folder.glob("data/*.partial")))
+        os.killpg(process.pid, signal.SIGKILL)
+        wait_until_unlocked(job)
     job.assert_resumes(data)
 
 

@@ -4,6 +4,7 @@ import io
 import os
 import random
 import resource
+import struct
 import subprocess
 import sys
 from contextlib import suppress
@@ -40,6 +41,7 @@ EXTREMES = [
 ]
 WAV = encoded(noise(2000))
 FLAC = encoded(noise(2000), format="FLAC")
+APE = struct.pack("<8s4I8x", b"APETAGEX", 2000, 32, 0, 0)
 
 
 def read_audio(data):
@@ -76,6 +78,7 @@ def read_journal(data):
 PARSERS = {
     "wav": (read_audio, [WAV, encoded(noise(500), subtype="PCM_24"), encoded(noise(500), format="WAVEX")]),
     "coded": (read_audio, [FLAC, *(encoded(noise(900), format=format) for format in ("NIST", "MP3", "AIFF", "RF64"))]),
+    "tagged": (read_audio, [encoded(noise(900), format="OGG") + APE, FLAC + APE + b"TAG".ljust(128)]),
     "archive": (read_archive, [b"a " + encoded(noise(9)) + b"b AUDIO\2" + len(FLAC).to_bytes(2, "little") + FLAC]),
     "segments": (read_segments, [b"u r 0.0 0.12 0\nv r 1e-2 -1\n"]),
     "scp": (read_scp, [b"a x.ark:12\nb sox 'a b.wav' -t wav - 2>log |\n"]),
@@ -91,6 +94,7 @@ def fuzz(name):
         data = bytearray(chance.choice(seeds))
         for _ in range(chance.randint(1, 3)):
             at = chance.randrange(min(len(data), chance.choice([48, 200, 10**6])) + 1)
+            at = chance.choice([at, at, at, len(data) - at])
             patch = chance.choice([chance.choice(EXTREMES), chance.randbytes(1), b""])
             data[at : at + chance.choice([len(patch), len(patch), 0, 1, 10**6])] = patch
         with suppress(NmffrontError):
