@@ -9,7 +9,9 @@ import numpy as np
 
 # Above float32's denormal range even after a product: denormals slow matrix products many times over.
 _FLOOR = 1e-18
+_LEAST_SHARE = 1e-12
 _MAX_LEAP = 4.0
+_CACHED_CELLS = 2**16
 # Reaches the divergence of 200 multiplicative updates on dictionaries of thousands of frames.
 CONVERGING_STAGES = ((4, 1.0), (5, 0.35), (8, 0.15), (20, 0.08))
 
@@ -42,7 +44,7 @@ def accelerated_weights(
     *,
     step: float = 3.5,
     momentum: float = 0.75,
-    run_frames: int = 32,
+    run_frames: int = 48,
 ) -> np.ndarray:
     """The same problem by heavy-ball steps on the weights' logarithms, dropping bases that have died.
 
@@ -51,17 +53,25 @@ def accelerated_weights(
     """
     totals, sizes = spectra.sum(axis=1, keepdims=True), bases.sum(axis=1) + _FLOOR
     shapes, unit_bases = spectra / (totals + _FLOOR), bases / sizes[:, None]
+    # With these floors no factor is zero, which spares the loop a pass over the weights.
+    shapes += _LEAST_SHARE
+    unit_bases += _LEAST_SHARE
 
     def descend(shapes: np.ndarray, bases: np.ndarray, weights: np.ndarray, velocity: np.ndarray, updates: int) -> None:
+        factors, rows = np.empty_like(weights), max(1, _CACHED_CELLS // len(bases))
         for _ in range(updates):
-            factor = _fit_ratio(shapes, weights, bases) @ bases.T
-            factor += _FLOOR
-            velocity *= momentum
-            velocity += np.log(factor, out=factor)
-            np.multiply(velocity, step, out=factor)
-            weights *= np.exp(np.clip(factor, -_MAX_LEAP, _MAX_LEAP, out=factor), out=factor)
-            weights *= 1 / weights.sum(axis=1, keepdims=True)
-            np.maximum(weights, 1e-12, out=weights)
+            model = weights @ bases
+            # The bases sum to one, so scaling the model to its frame's total scales the weights.
+            model *= 1 / model.sum(axis=1, keepdims=True)
+            np.matmul(np.divide(shapes, model, out=model), bases.T, out=factors)
+            for start in range(0, len(weights), rows):
+                weight, speed, factor = (array[start : start + rows] for array in (weights, velocity, factors))
+                speed *= momentum
+                speed += np.log(factor, out=factor)
+                np.multiply(speed, step, out=factor)
+                weight *= np.exp(factor.clip(-_MAX_LEAP, _MAX_LEAP, out=factor), out=factor)
+                weight.clip(_LEAST_SHARE, 1 / _LEAST_SHARE, out=weight)
+        weights *= 1 / weights.sum(axis=1, keepdims=True)
 
     weights = np.full((len(spectra), len(bases)), 1 / len(bases), np.float32)
     velocity = np.zeros_like(weights)
@@ -76,5 +86,5 @@ def accelerated_weights(
         weights[run] = 0
         weights[run, alive] = run_weights
     weights *= totals
-    weights /= sizes
+    weights *= np.where(bases.any(axis=1), 1 / sizes, 0)
     return weights

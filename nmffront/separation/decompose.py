@@ -1,6 +1,6 @@
 """Exemplar NMF made fast: short spectrogram windows in bands, chosen anew for each mixture."""
 
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 
@@ -12,7 +12,8 @@ from nmffront.separation.dictionary import RATE, Dictionary
 SPAN = 6  # frames in an exemplar
 STRIDE = 3  # frames between the mixture's windows
 _SPEECH_EXEMPLARS, _MUSIC_EXEMPLARS = 600, 1200
-_STAGES = ((4, 1.0), (6, 0.5), (10, 0.25))
+_QUICK_SOLVER = partial(accelerated_weights, stages=((2, 1.0), (3, 0.45), (8, 0.2)), step=3.5, momentum=0.6)
+_THOROUGH_SOLVER = partial(accelerated_weights, stages=((4, 1.0), (6, 0.5), (10, 0.25)), step=2.5, momentum=0.6)
 _CANDIDATE_STRIDE = 2
 _QUERIES = 100
 _STRETCH = 50  # candidates, 1.6 s
@@ -81,8 +82,9 @@ class Bank:
 class Decomposer:
     """Explains a mixture's band magnitudes as a sum of a dictionary's speech and music."""
 
-    def __init__(self, dictionary: Dictionary, genre: str | None = None) -> None:
+    def __init__(self, dictionary: Dictionary, genre: str | None = None, *, quick: bool = False) -> None:
         self._dictionary = dictionary
+        self._solve = _QUICK_SOLVER if quick else _THOROUGH_SOLVER
         self._music = Bank(dictionary.music_audio(genre))
         self._speech: dict[str | None, Bank] = {}
 
@@ -111,7 +113,7 @@ class Decomposer:
         bases[..., mixture.max(axis=0) < _EMPTY_BAND] = 0
         bases = bases.reshape(len(bases), -1)
         windows = _windows(mixture, starts).reshape(len(starts), -1)
-        weights = accelerated_weights(windows, bases, _STAGES, step=2.5, momentum=0.6, run_frames=48)
+        weights = self._solve(windows, bases)
 
         def average(side: slice) -> np.ndarray:
             estimates = (weights[:, side] @ bases[side]).reshape(len(starts), SPAN, BANDS)

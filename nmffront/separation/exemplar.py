@@ -45,7 +45,7 @@ class ExemplarSeparator(Separator):
 
 class _FastMethod:
     def __init__(self, dictionary: Dictionary, genre: str | None) -> None:
-        self._decompose = Decomposer(dictionary, genre)
+        self._decompose = Decomposer(dictionary, genre, quick=True)
 
     def __call__(self, samples: np.ndarray, rate: int, hints: Hints) -> np.ndarray:
         bands = bands_at(rate)

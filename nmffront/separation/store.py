@@ -18,6 +18,7 @@ from nmffront.errors import ModelError, ParameterError
 from nmffront.files import replacing
 
 FORMAT_VERSIONS = {"dictionary": 1, "catalog": 1, "model": 1}
+_BUILDERS = {"dictionary": "dictionary", "catalog": "catalog", "model": "train"}
 MAX_BYTES = 8 * 2**30
 
 StrPath = str | os.PathLike[str]
@@ -91,13 +92,14 @@ def loading(path: StrPath, kind: str, mapped: Collection[str] = ()) -> Iterator[
 
 @contextmanager
 def _opened(path: StrPath, kind: str) -> Iterator[zipfile.ZipFile]:
+    advice = f"; build one with `nmffront {_BUILDERS[kind]}`" if kind in _BUILDERS else ""
     try:
         with zipfile.ZipFile(path) as archive:
             yield archive
     except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
-        raise ModelError(f"cannot read the {kind} {path}: {error.strerror}") from None
+        raise ModelError(f"cannot read the {kind} {path}: {error.strerror}{advice}") from None
     except _DAMAGE as error:
-        raise ModelError(f"{path} is damaged, or is not an nmffront {kind} ({error}); copy or build it again") from None
+        raise ModelError(f"{path} is damaged, or is not an nmffront {kind} ({error}){advice}") from None
 
 
 def _read(archive: zipfile.ZipFile, name: str) -> np.ndarray:
