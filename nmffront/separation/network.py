@@ -14,8 +14,10 @@ from nmffront.separation.decompose import Decomposer
 from nmffront.separation.dictionary import Dictionary
 from nmffront.separation.store import StrPath, loading, save_arrays
 
-# Music found against the mixture: below the first level a block is left alone, above the second fully masked.
-CLEAN_DB, MUSIC_DB = -36.0, -30.0
+# Of `music_share`: below the first a block is left alone, and above the second it is fully masked.
+CLEAN_SHARE, MUSIC_SHARE = 0.06, 0.11
+_GATE_FRAMES = 125
+_HUM_BANDS = 8
 
 
 def read_graph(path: StrPath) -> bytes:
@@ -52,16 +54,23 @@ class NetworkSeparator(Separator):
         if self._decompose:
             add_exemplar_cues(cues, *self._decompose(power, rate, hints))
         mask = self.predict(cues)
-        strength = np.float32(np.interp(music_level_db(mask, power), [CLEAN_DB, MUSIC_DB], [0, 1]))
+        strength = np.float32(np.interp(music_share(mask, power), [CLEAN_SHARE, MUSIC_SHARE], [0, 1]))
         if not strength:
             return Separation(samples, np.zeros_like(samples))
         speech = bands.apply(mask if strength == 1 else mask**strength, spectrum, len(samples))
         return Separation(speech, samples - speech)
 
 
-def music_level_db(mask: np.ndarray, power: np.ndarray) -> float:
-    """The share of the mixture's power that the mask takes out."""
-    return float(10 * np.log10(np.vdot(np.square(1 - mask), power) / (power.sum() + 1e-30) + 1e-12))
+def music_share(mask: np.ndarray, power: np.ndarray) -> float:
+    """The most that the mask takes out of any two seconds, as a share of their loudness.
+
+    Plain power would be swayed by hum, and an average over the block would overlook a short sting.
+    """
+    loudness = np.sqrt(np.sqrt(power[:, _HUM_BANDS:]))
+    window = np.ones(min(_GATE_FRAMES, len(mask)))
+    removed = np.convolve(((1 - mask[:, _HUM_BANDS:]) * loudness).sum(axis=1), window, "valid")
+    heard = np.convolve(loudness.sum(axis=1), window, "valid")
+    return float(np.max(removed / np.maximum(heard, heard.mean() + 1e-30)))
 
 
 def _open_session(path: StrPath) -> onnxruntime.InferenceSession:
