@@ -67,10 +67,13 @@ def test_an4_enhancement_lowers_the_wer(an4):
 def test_the_second_pass_uses_transforms_that_fit_the_speech_better(an4, adaptation):
     # Five utterances of each speaker are too few to move the WER reliably.
     def likelihood(log):
-        return float(re.search(r"log-likelihood per frame is (\S+)", (an4[0] / "unprocessed" / log).read_text())[1])
+        text = (an4[0] / "unprocessed" / log).read_text()
+        # The decoder's figure carries the acoustic scale, and lacks the Jacobian of a feature transform.
+        jacobian = sum(map(float, re.findall(r"logdet is (\S+)", text)))
+        return float(re.search(r"log-likelihood per frame is (\S+)", text)[1]) / 0.0667 + jacobian
 
     adapted = likelihood(f"decode_10_{adaptation}/log/second_pass.1.log")
-    assert adapted > likelihood("decode_10_none/log/first_pass.1.log") + 0.05
+    assert adapted > likelihood("decode_10_none/log/first_pass.1.log") + 0.5
 
 
 def test_a_rerun_redoes_only_what_depends_on_a_change(an4):
