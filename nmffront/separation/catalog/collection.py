@@ -72,7 +72,7 @@ class Catalog:
     def __repr__(self) -> str:
         return f"<Catalog of {len(self)} jingles, {self.seconds:.1f} s>"
 
-    @property
+    @cached_property
     def seconds(self) -> float:
         return float(np.sum(self.arrays["lengths"] / self.arrays["rates"]))
 

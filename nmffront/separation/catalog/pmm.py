@@ -17,7 +17,7 @@ SHORTLIST, CHAIN_SHORTLIST = 2, 4
 SPEECH_BASES = 30
 ITERATIONS = 30
 GAMMA_SHAPE = 2000.0
-_REFRESHES = (0, 1, 4, 16, 64, 256)  # iterations; the choice soon settles
+_REFRESHES = (0, 3, 10, 20, 40, 80, 160)  # iterations; the choice soon settles
 _RANKED_FRAMES = 256  # times ranked together; bounds the memory that a large catalog takes
 
 
@@ -36,16 +36,19 @@ class Parameters:
         return self.gain[:, None] * self.filter
 
     @classmethod
-    def start(cls, counts: np.ndarray, components: np.ndarray, bases: int | np.ndarray) -> "Parameters":
+    def start(
+        cls, counts: np.ndarray, components: np.ndarray, bases: int | np.ndarray, *, blend: float = 1
+    ) -> "Parameters":
         """Share the mixture evenly between speech and music. `bases` is U, or how many bases to draw from loud frames.
 
-        Bases that started flat would let the catalog's frames take the speech before they had learned it.
+        Each drawn frame gets `blend` times the mean spectrum. The flatter the bases, the more the catalog's frames
+        take before they have learned the speech: good under loud music, bad under faint.
         """
         totals = counts.sum(axis=1) + FLOOR
         if not isinstance(bases, np.ndarray):
             loud = np.flatnonzero(totals >= np.quantile(totals, 1 / 3))
             drawn = loud[np.arange(bases) * len(loud) // bases]
-            bases = counts[drawn] / totals[drawn, None] + (counts.mean(axis=0) + FLOOR) / totals.mean()
+            bases = counts[drawn] / totals[drawn, None] + blend * (counts.mean(axis=0) + FLOOR) / totals.mean()
         excitations = np.random.default_rng(0).uniform(0.5, 1.5, (len(counts), len(bases))) * totals[:, None]
         gain = np.full(len(counts), totals.mean() / (components.sum(axis=1).mean() + FLOOR) / 2)
         values = bases, excitations / bases.sum() / 2, np.ones(counts.shape[1]), gain

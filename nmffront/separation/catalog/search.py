@@ -11,7 +11,7 @@ from nmffront.separation.catalog.placement import Placement
 
 CLEAR_LEAD = 7.0  # more than chance gives, even in hours of music
 LOOSE_FRAMES = 8  # votes pooled over this many frames find a jingle whose tempo has changed
-MAX_RETUNED_SECONDS = 600  # in a longer catalog, trying every speed would cost more than all the rest
+SHORT_CATALOG_SECONDS = 600  # a longer one is searched less widely, so that it costs little more
 _SPEEDS = 1.002 ** np.arange(-23, 24)
 _PEAKS_PER_GROUP = 80
 _WINDOW_FRAMES = 200  # a longer window would bury a short jingle in chance votes
@@ -40,13 +40,18 @@ class Ballot:
     speed: float = 1.0
 
     def guesses(self, count: int, share: float, width: int = 1) -> list[Guess]:
-        """Up to `count` offsets with at least `share` of the best lead, pooling votes over `width` frames."""
+        """Up to `count` offsets with at least `share` of the best lead, pooling votes over `width` frames.
+
+        Of those whose lead is not clear, only the first or the first two are worth testing.
+        """
         leads = _leads(self._votes, width)
         places = np.flatnonzero(leads >= max(1, share * leads.max()))
         chosen: list[int] = []
         for place in places[np.argsort(-leads[places], kind="stable")][: 3 * count].tolist():
             if len(chosen) < count and all(abs(place - other) > 1 for other in chosen):
                 chosen.append(place)
+        weak = 1 if self.catalog.seconds > SHORT_CATALOG_SECONDS else 2
+        chosen = chosen[:weak] + [place for place in chosen[weak:] if leads[place] > CLEAR_LEAD]
         return [Guess(self._placement(place * width, width), float(leads[place])) for place in chosen]
 
     @cached_property
@@ -55,7 +60,7 @@ class Ballot:
 
     def retuned(self) -> "Ballot":
         """The ballot at another speed, if the pitches clearly agree better there."""
-        if self.catalog.seconds > MAX_RETUNED_SECONDS or _leads(self._votes, 1).max() > 2 * CLEAR_LEAD:
+        if self.catalog.seconds > SHORT_CATALOG_SECONDS or _leads(self._votes, 1).max() > 2 * CLEAR_LEAD:
             return self
         votes = self._count(self._cast(_SPEEDS)[0], len(_SPEEDS))
         leads = _leads(votes, LOOSE_FRAMES).reshape(len(_SPEEDS), -1).max(axis=1)

@@ -1,6 +1,5 @@
 """The default for known music: find it, cancel its waveform, and clean up what is left."""
 
-from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
@@ -15,7 +14,7 @@ from nmffront.separation.catalog.collection import Catalog
 from nmffront.separation.catalog.jingle import Jingle
 from nmffront.separation.catalog.placement import Placement
 from nmffront.separation.catalog.repeats import best_repeat
-from nmffront.separation.catalog.search import CLEAR_LEAD, LOOSE_FRAMES, Ballot, Guess, hold_ballots
+from nmffront.separation.catalog.search import CLEAR_LEAD, LOOSE_FRAMES, Ballot, hold_ballots
 from nmffront.separation.catalog.spans import describe
 
 MAX_PLACEMENTS = 24
@@ -34,11 +33,12 @@ class CatalogSeparator(Separator):
         self.catalog, self.clean_up = Catalog.check(catalog), clean_up
 
     def separate_block(self, samples: np.ndarray, rate: int, hints: Hints) -> Separation:
+        if len(samples) < _SHORTEST_SECONDS * rate:
+            return Separation(samples, np.zeros_like(samples))
         block = _Block(self.catalog, samples, rate)
-        if len(samples) >= _SHORTEST_SECONDS * rate:
-            block.cancel_jingles()
-            block.settle(self.clean_up)
-            block.mask_versions()
+        block.cancel_jingles()
+        block.settle(self.clean_up)
+        block.mask_versions()
         return Separation(block.left, samples - block.left, tuple(block.matches))
 
 
@@ -50,6 +50,8 @@ class _Block:
         self.samples = self.left = samples
         self.matches: list[Match] = []
         self._found: list[Cancellation] = []
+        self._listen()
+        self._first_ballots = {ballot.window.start: ballot for ballot in self._ballots}
 
     @cached_property
     def _spectrum(self) -> np.ndarray:
@@ -58,8 +60,6 @@ class _Block:
 
     def cancel_jingles(self) -> None:
         tried: list[Placement] = []
-        self._listen()
-        self._first_ballots = {ballot.window.start: ballot for ballot in self._ballots}
         while len(tried) < MAX_PLACEMENTS and (placement := self._best_placement(tried)):
             tried.append(placement)
             cancellation = fit_jingle(self._spectrum, placement, self.rate)
@@ -93,6 +93,7 @@ class _Block:
                 self._note(found.placement.jingle, waveform, *self._seconds(found, found.audible(play)))
 
     def mask_versions(self) -> None:
+        """Where cancellation did not hold, look for the same notes; a partial one may have spoilt the votes."""
         for ballot in self._ballots:
             if self._is_explained(ballot):
                 continue
@@ -114,16 +115,10 @@ class _Block:
         ballots = hold_ballots(self.catalog, np.abs(self._heard))
         self._ballots = [ballot if self._is_explained(ballot) else ballot.retuned() for ballot in ballots]
 
-    def _guesses(self) -> Iterator[Guess]:
-        """Every clear guess; and however weak, the two best, or the best where a jingle is already found."""
-        for ballot in self._ballots:
-            weak = 1 if self._is_explained(ballot) else 2
-            for rank, guess in enumerate(ballot.guesses(4, 0.75)):
-                if rank < weak or guess.lead > CLEAR_LEAD:
-                    yield guess
-
     def _best_placement(self, placed: list[Placement]) -> Placement | None:
-        guesses = sorted(self._guesses(), key=lambda guess: -guess.lead)
+        """The new guess that the waveform bears out best, moved to the right repeat if the music has several."""
+        guesses = [guess for ballot in self._ballots for guess in ballot.guesses(4, 0.75)]
+        guesses.sort(key=lambda guess: -guess.lead)
         if not guesses:
             return None
         heard, tried = phases(self._heard), list(placed)

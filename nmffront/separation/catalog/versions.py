@@ -13,6 +13,7 @@ MIN_SCORE = 1.5  # unrelated music and speech stay under 0.7
 _BINS = slice(10, 400)
 _STRIDE = 2
 _MIN_GAIN = 0.1
+_BLEND = 5  # a version that can be found at all is loud
 _CHANCE_LIKENESS = 0.09
 _STEP_COST = 0.03
 _NEIGHBOURS = np.arange(-2, 3)
@@ -82,7 +83,7 @@ def version_music(samples: np.ndarray, rate: int, version: Version) -> np.ndarra
     model = pmm.MixtureModel(
         counts,
         components,
-        pmm.Parameters.start(counts, components, pmm.SPEECH_BASES),
+        pmm.Parameters.start(counts, components, pmm.SPEECH_BASES, blend=_BLEND),
         shortlist=half_frames[:, None] + _NEIGHBOURS,
         gamma_gain=True,
     )

@@ -87,6 +87,10 @@ def in_a_room(jingles, length, rng):
     return signal.fftconvolve(looped(jingles, length, rng), response)[:length]
 
 
+_EXACT = [looped, equalised, ducked, faded, cut, restarted, in_turn, together, drifting, sped_up]
+CASES = {case.__name__: case for case in [*_EXACT, in_a_room, stretched, replayed, detuned]}
+
+
 def mix(speech, bed, ratio_db=0):
     """The mixture and the speech in it, turned down together so that neither clips."""
     mixture = speech + _unit(bed) * speech.std() * 10 ** (-ratio_db / 20)

@@ -10,13 +10,12 @@ from tests.separation.catalog.broadcast import RATE, mix, sdr
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
-# The least SDR in dB, from 0. Masking alone reaches about 10, so the first group must be cancelled as a waveform.
-CANCELLED = ["looped", "equalised", "ducked", "faded", "cut", "restarted", "drifting", "sped_up", "in_turn", "together"]
-LEAST_SDR = dict.fromkeys(CANCELLED, 18) | {"in_a_room": 8, "stretched": 6, "replayed": 5, "detuned": 5}
+# The least SDR in dB, from 0. Masking alone reaches about 10, so 18 shows that the waveform was cancelled.
+LEAST_SDR = dict.fromkeys(broadcast.CASES, 18) | {"in_a_room": 8, "stretched": 6, "replayed": 5, "detuned": 5}
 
 
 def on_air(case, jingles, speech, number, ratio_db=0):
-    bed = getattr(broadcast, case)(jingles[number:] + jingles[:number], len(speech), np.random.default_rng(number))
+    bed = broadcast.CASES[case](jingles[number:] + jingles[:number], len(speech), np.random.default_rng(number))
     return mix(speech, bed, ratio_db)
 
 
