@@ -5,6 +5,7 @@ import numpy as np
 from nmffront.dsp.bands import BANDS, Bands
 
 CUES = 6
+EXEMPLAR_CUES = slice(4, 6)
 POWER_FLOOR = 1e-7  # of the mean band power
 _TINY = np.float32(1e-15)
 
@@ -42,5 +43,5 @@ def mixture_cues(spectrum: np.ndarray, bands: Bands) -> tuple[np.ndarray, np.nda
 
 def add_exemplar_cues(cues: np.ndarray, speech: np.ndarray, music: np.ndarray) -> None:
     """Fill in how far each side's magnitudes, as exemplars estimate them, lie below the mixture's."""
-    for cue, estimate in zip(cues[4:], (speech, music), strict=True):
+    for cue, estimate in zip(cues[EXEMPLAR_CUES], (speech, music), strict=True):
         cue[:] = np.clip(2 * (log_level(np.square(estimate)) - cues[0]), -4, 2)

@@ -5,8 +5,8 @@ import os
 import numpy as np
 import onnxruntime
 
-from nmffront.dsp.bands import BANDS, bands_at
-from nmffront.dsp.cues import CUES, add_exemplar_cues, mixture_cues
+from nmffront.dsp.bands import BANDS, CENTRES_HZ, bands_at
+from nmffront.dsp.cues import CUES, EXEMPLAR_CUES, add_exemplar_cues, mixture_cues
 from nmffront.errors import ModelError, ParameterError
 from nmffront.models import BUNDLED_MODEL
 from nmffront.separation.base import Hints, Separation, Separator
@@ -16,6 +16,7 @@ from nmffront.separation.store import StrPath, loading, save_arrays
 
 # Of `music_share`: below the first a block is left alone, and above the second it is fully masked.
 CLEAN_SHARE, MUSIC_SHARE = 0.06, 0.11
+SLOWER = 0.88
 _GATE_FRAMES = 125
 _HUM_BANDS = 8
 
@@ -39,6 +40,7 @@ class NetworkSeparator(Separator):
             raise ParameterError("a genre chooses among a dictionary's exemplars; pass a dictionary too")
         self._session = _open_session(model or BUNDLED_MODEL)
         self._decompose = None if dictionary is None else Decomposer(Dictionary.check(dictionary), genre)
+        self.uses_pauses = dictionary is not None
 
     def predict(self, cues: np.ndarray) -> np.ndarray:
         """The mask (frames, BANDS) for cues (CUES, frames, BANDS)."""
@@ -54,11 +56,26 @@ class NetworkSeparator(Separator):
         if self._decompose:
             add_exemplar_cues(cues, *self._decompose(power, rate, hints))
         mask = self.predict(cues)
-        strength = np.float32(np.interp(music_share(mask, power), [CLEAN_SHARE, MUSIC_SHARE], [0, 1]))
+        strength = float(np.interp(music_share(mask, power), [CLEAN_SHARE, MUSIC_SHARE], [0, 1]))
         if not strength:
             return Separation(samples, np.zeros_like(samples))
-        speech = bands.apply(mask if strength == 1 else mask**strength, spectrum, len(samples))
+        speech = bands.apply(mask**strength, spectrum, len(samples))
+
+        # A second opinion, on the audio as if it played slower: the two masks err in different places.
+        bands = bands_at(round(SLOWER * rate))
+        spectrum = bands.stft.analyse(samples)
+        slow_cues, _ = mixture_cues(spectrum, bands)
+        if self._decompose:
+            slow_cues[EXEMPLAR_CUES] = _slowed(cues[EXEMPLAR_CUES], len(spectrum))
+        speech = (speech + bands.apply(self.predict(slow_cues) ** strength, spectrum, len(samples))) / 2
         return Separation(speech, samples - speech)
+
+
+def _slowed(cues: np.ndarray, frames: int) -> np.ndarray:
+    """Each cell of the slower grid takes the cues of the nearest cell of the usual one."""
+    times = np.round((np.arange(frames) - 0.5) * SLOWER + 0.5).astype(int)
+    bands = np.abs(CENTRES_HZ[:, None] / SLOWER - CENTRES_HZ).argmin(axis=1)
+    return cues.take(times, axis=1, mode="clip").take(bands, axis=2)
 
 
 def music_share(mask: np.ndarray, power: np.ndarray) -> float:

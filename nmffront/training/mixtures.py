@@ -120,7 +120,9 @@ def excerpt(source: np.ndarray, length: int, speed: float, rng: np.random.Genera
     piece = source[start : start + needed]
     if len(piece) < needed:
         piece = np.concatenate([piece, np.resize(source[:needed], needed - len(piece))])
-    return soxr.resample(piece.astype(np.float32), RATE * speed, RATE, "MQ")[:length]
+    # A proper filter empties the top few hundred hertz, which real audio may fill; plain interpolation fills them.
+    quality = "QQ" if rng.random() < 0.5 else "MQ"
+    return soxr.resample(piece.astype(np.float32), RATE * speed, RATE, quality)[:length]
 
 
 def _odds(sources: Sequence[np.ndarray], exponent: float) -> np.ndarray:
