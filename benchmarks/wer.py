@@ -62,7 +62,8 @@ def hypotheses(recogniser: str, data: Path, enhanced: Path, work: Path) -> list[
 
 def run_systems(data: Path, arguments: argparse.Namespace) -> Iterator[tuple[str, Path, float | None]]:
     """Each system's name, output and CPU seconds per audio second."""
-    yield "unprocessed", data, None
+    if not arguments.skip_unprocessed:
+        yield "unprocessed", data, None
     folder = arguments.work / data.name
     if arguments.peer and arguments.keep_peer and (folder / "peer/wav.scp").exists():
         yield "peer", folder / "peer", None
@@ -108,6 +109,7 @@ def main() -> None:
     parser.add_argument("--system", action="append", metavar="NAME=OPTIONS")
     parser.add_argument("--peer", type=Path, metavar="SCRIPT")
     parser.add_argument("--keep-peer", action="store_true", help="reuse the peer's output in WORK, and give it no time")
+    parser.add_argument("--skip-unprocessed", action="store_true", help="noisy audio is the slowest to decode")
     parser.add_argument("--recogniser", default=SPHINX, help="or a Hugging Face model; that needs transformers")
     arguments = parser.parse_args()
     arguments.work.mkdir(parents=True, exist_ok=True)

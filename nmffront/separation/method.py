@@ -105,19 +105,9 @@ class Method:
 
             return CatalogSeparator(**options)
         if self.name == "auto":
-            return _default_separator(**options)
+            from nmffront.separation.default import default_separator
+
+            return default_separator(**options)
         from nmffront.separation.base import Passthrough
 
         return Passthrough()
-
-
-def _default_separator(catalog: Any = None, **options: Any) -> "Separator":
-    from nmffront.separation.network import NetworkSeparator
-
-    network = NetworkSeparator(**options)
-    if catalog is None:
-        return network
-    from nmffront.separation.catalog import CatalogSeparator
-    from nmffront.separation.chain import Chain
-
-    return Chain(CatalogSeparator(catalog, clean_up=False), network)

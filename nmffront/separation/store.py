@@ -53,7 +53,7 @@ def check_replaceable(path: StrPath, kind: str) -> None:
         except ModelError:
             replaceable = False
         if not replaceable:
-            raise ParameterError(f"{path} exists and is not a {kind}; remove it, or name another output file")
+            raise ParameterError(f"{path} exists and is not a {kind}; name a new file as the output")
 
 
 def save_arrays(path: StrPath, kind: str, arrays: Mapping[str, np.ndarray | Spooled]) -> None:

@@ -65,7 +65,7 @@ def fit(
     def batch_loss(cues: Tensor, mixture: Tensor, speech: Tensor) -> Tensor:
         return loss_of(network(cues), mixture, speech)
 
-    def draw_batch(step: int) -> list[Tensor]:
+    def draw_batch(step: Any) -> list[Tensor]:
         rng = np.random.default_rng([seed, step])
         examples, frames = BATCH_SHAPES[step % len(BATCH_SHAPES)]
         return stack([draw(frames, step / steps, rng) for _ in range(examples)])

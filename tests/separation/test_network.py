@@ -37,6 +37,21 @@ def test_own_exemplars_sharpen_the_result(separator, voice, tune, mixture):
     assert si_sdr(guided, clean) > si_sdr(separator(noisy, RATE), clean)
 
 
+def test_music_that_the_dictionary_holds_is_cancelled(tmp_path, separator, tune, mixture):
+    music = {"synth": tune, "copy": tune[:4000], "again": tune[:4000]}
+    Dictionary.from_audio(music=music, rate=RATE).save(tmp_path / "own.npz")
+    result = nmffront.load(tmp_path / "own.npz").separate(mixture.samples, RATE)
+    assert si_sdr(result.speech, mixture.speech) > si_sdr(separator(mixture.samples, RATE), mixture.speech) + 6
+    assert result.matches == ()
+
+
+def test_a_short_sting_in_long_clean_speech_is_removed(separator, voice, tune):
+    clean, sting = np.tile(voice, 3), slice(5 * RATE, 6 * RATE)
+    noisy = clean.copy()
+    noisy[sting] += tune[:RATE] * (clean.std() / tune[:RATE].std())
+    assert si_sdr(separator(noisy, RATE), clean) > si_sdr(noisy, clean) + 3
+
+
 def test_a_long_recording_is_as_good_at_block_edges_however_it_arrives(separator, voice, tune):
     mixture = mix(np.resize(voice, len(tune)), tune, 5)
     speech = separator(mixture.samples, RATE)

@@ -98,7 +98,8 @@ def test_saving_replaces_only_a_file_of_the_same_kind(saved, tmp_path):
 
 def test_load_tells_files_apart(saved, mixture):
     samples = mixture.samples[:RATE]
-    expected = NetworkSeparator(dictionary=Dictionary.load(saved))(samples, RATE)
+    expected = nmffront.Method(dictionary=saved).build()(samples, RATE)
+    assert not np.array_equal(expected, NetworkSeparator()(samples, RATE))
     np.testing.assert_array_equal(nmffront.load(BUNDLED_MODEL, saved)(samples, RATE), expected)
     with pytest.raises(NmffrontError, match="both a dictionary"):
         nmffront.load(saved, saved)
