@@ -8,6 +8,7 @@ import signal
 import subprocess
 import time
 from contextlib import contextmanager
+from functools import partial
 
 import pytest
 
@@ -123,7 +124,9 @@ def held_up(tmp_path, job, *options):
     hold, reached = tmp_path / "hold", tmp_path / "reached"
     data = make_data_dir(tmp_path / "data", u5=f": >{reached}; while [ -e {hold} ]; do sleep 0.05; done; cat {{}} |")
     hold.mkdir()
-    with job.start(data, *options, start_new_session=True) as process:
+    # A shell makes its background jobs, and so their children, ignore Ctrl-C.
+    heed_ctrl_c = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with job.start(data, *options, start_new_session=True, preexec_fn=heed_ctrl_c) as process:
         try:
             wait_for(reached.exists)
             yield data, process
