@@ -1,5 +1,6 @@
 """Exemplar NMF made fast: short spectrogram windows in bands, chosen anew for each mixture."""
 
+from collections.abc import Iterable
 from functools import cache, partial
 
 import numpy as np
@@ -54,12 +55,12 @@ def _keys(magnitudes: np.ndarray, starts: np.ndarray) -> np.ndarray:
 class Bank:
     """Every window of some audio, as a candidate exemplar."""
 
-    def __init__(self, audio: list[np.ndarray], rate: int = RATE) -> None:
+    def __init__(self, audio: Iterable[np.ndarray], rate: int = RATE) -> None:
         bands = bands_at(rate)
-        powers = [bands.pool(power_of(spectrum)) for spectrum in bands.stft.analyse_all(audio)]
-        self._magnitudes = np.sqrt(np.concatenate([*powers, np.zeros((SPAN, BANDS), np.float32)])) * _TILT
+        pieces = (np.sqrt(bands.pool(power_of(spectrum))) * _TILT for spectrum in bands.stft.analyse_all(audio))
+        self._magnitudes = np.concatenate([*pieces, np.zeros((SPAN, BANDS), np.float32)])
         starts = np.arange(0, len(self._magnitudes) - SPAN, _CANDIDATE_STRIDE)
-        self._starts = starts[self._magnitudes[starts].any(axis=1)]
+        self._starts = starts[self._magnitudes.any(axis=1)[starts]]
         self._keys = _keys(self._magnitudes, self._starts)
 
     def choose(self, queries: np.ndarray, count: int, passages: bool = False) -> np.ndarray:

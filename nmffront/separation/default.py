@@ -1,5 +1,6 @@
 """`--method auto`: cancel the music that the user's files hold, then mask what is left."""
 
+from functools import reduce
 from typing import TYPE_CHECKING
 
 from nmffront.separation.base import Separator
@@ -18,13 +19,14 @@ def default_separator(
     genre: str | None = None,
     model: StrPath | None = None,
 ) -> Separator:
-    separator: Separator = NetworkSeparator(model, dictionary=dictionary, genre=genre)
-    if dictionary is not None:
-        from nmffront.separation.catalog.loops import LoopCanceller
-
-        separator = Chain(LoopCanceller(dictionary.music_audio(genre)), separator)
+    stages: list[Separator] = []
     if catalog is not None:
         from nmffront.separation.catalog import CatalogSeparator
 
-        separator = Chain(CatalogSeparator(catalog, clean_up=False), separator)
-    return separator
+        stages.append(CatalogSeparator(catalog, clean_up=False))
+    if dictionary is not None:
+        from nmffront.separation.catalog.loops import LoopCanceller
+
+        stages.append(LoopCanceller(dictionary, genre))
+    stages.append(NetworkSeparator(model, dictionary=dictionary, genre=genre))
+    return reduce(Chain, stages)

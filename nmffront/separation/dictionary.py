@@ -4,7 +4,7 @@ A dictionary keeps audio, not spectra, so one file serves every method, window l
 """
 
 import io
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
@@ -127,9 +127,9 @@ class Dictionary:
         voices = list(self.speech)[:: -(-len(self.speech) // POOL_SECONDS)]
         return [self.speech[voice][: POOL_SECONDS * RATE // len(voices)].copy() for voice in voices]
 
-    def music_audio(self, genre: str | None = None) -> list[np.ndarray]:
+    def music_audio(self, genre: str | None = None) -> Collection[np.ndarray]:
         self.check_genre(genre)
-        return list(self.music.values()) if genre is None else [self.music[genre]]
+        return self.music.values() if genre is None else [self.music[genre]]
 
     def check_genre(self, genre: str | None) -> None:
         if genre is not None and genre not in self.music:

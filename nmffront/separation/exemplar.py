@@ -1,6 +1,7 @@
 """Separation by exemplars alone: Raj et al. (2010) as published, and a faster form that makes fewer errors."""
 
 import zlib
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -81,7 +82,7 @@ class PaperMethod:
             self._last_speech = {speaker: self._draw(self._dictionary.speech_audio(speaker), count, "speech")}
         return self._last_speech[speaker]
 
-    def _draw(self, audio: list[np.ndarray], count: int, seed: str) -> np.ndarray:
+    def _draw(self, audio: Iterable[np.ndarray], count: int, seed: str) -> np.ndarray:
         frames = np.concatenate([np.abs(spectrum) for spectrum in self.stft_at(RATE).analyse_all(audio)])
         sounding = np.flatnonzero(frames.any(axis=1))
         return frames[np.random.default_rng(zlib.crc32(seed.encode())).permutation(sounding)[:count]]

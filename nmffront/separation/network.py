@@ -15,7 +15,7 @@ from nmffront.separation.dictionary import Dictionary
 from nmffront.separation.store import StrPath, loading, save_arrays
 
 # Of `music_share`: below the first a block is left alone, and above the second it is fully masked.
-CLEAN_SHARE, MUSIC_SHARE = 0.025, 0.05
+CLEAN_SHARE, MUSIC_SHARE = 0.05, 0.08
 SLOWER = 0.88
 _GATE_FRAMES = 125
 _HUM_BANDS = 8

@@ -16,6 +16,7 @@ from nmffront.separation.catalog.index import PeakIndex
 from nmffront.separation.catalog.jingle import PCM, Jingle
 from nmffront.separation.store import StrPath, loading, save_arrays
 
+_CHUNK_SAMPLES = 2**20
 _CHECKED_BYTES = 2**25  # in a larger catalog, a recording's checksum is tested when it is first matched
 
 
@@ -41,10 +42,11 @@ class Catalog:
         builder = CatalogBuilder(spool, cluster)
         for name, samples in jingles.items():
             try:
-                builder.add(str(name), [_as_channels(samples)], rate)
+                audio = _as_channels(samples)
+                builder.add(str(name), np.array_split(audio, 1 + len(audio) // _CHUNK_SAMPLES), rate)
             except (AudioError, ParameterError) as error:
                 raise ParameterError(f"{name}: {error}") from None
-        return cls({**builder.tables(), "audio": np.frombuffer(spool.getvalue(), PCM)})
+        return cls({**builder.tables(), "audio": np.frombuffer(spool.getbuffer(), PCM)})
 
     @staticmethod
     def check(catalog: object) -> "Catalog":

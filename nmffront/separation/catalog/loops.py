@@ -7,15 +7,15 @@ import numpy as np
 from nmffront.separation.base import Hints, Separation
 from nmffront.separation.catalog.collection import Catalog
 from nmffront.separation.catalog.separator import CatalogSeparator
-from nmffront.separation.dictionary import RATE
+from nmffront.separation.dictionary import RATE, Dictionary
 
 
 class LoopCanceller(CatalogSeparator):
     """Reports no matches, since a dictionary does not name its tracks."""
 
-    def __init__(self, music: list[np.ndarray]) -> None:
+    def __init__(self, dictionary: Dictionary, genre: str | None = None) -> None:
         # As one recording with a second of silence, so that no genre is refused as too short or as a duplicate.
-        recording = np.concatenate([*music, np.zeros(RATE, np.float32)])
+        recording = np.concatenate([*dictionary.music_audio(genre), np.zeros(RATE, np.float32)])
         super().__init__(Catalog.from_audio([recording], RATE), clean_up=False)
 
     def separate_block(self, samples: np.ndarray, rate: int, hints: Hints) -> Separation:

@@ -1,6 +1,7 @@
 """Demir et al.'s separators: the mixture model, and their trained-NMF baseline."""
 
 from abc import abstractmethod
+from collections.abc import Collection
 
 import numpy as np
 
@@ -134,7 +135,7 @@ class TrainedNmfSeparator(_PaperSeparator):
         return self._reconstruct(spectrum, weights[:, : len(speech)] @ speech, weights[:, len(speech) :] @ music), []
 
 
-def _train(audio: list[np.ndarray], count: int) -> np.ndarray:
+def _train(audio: Collection[np.ndarray], count: int) -> np.ndarray:
     share = max(1, _TRAINING_FRAMES // len(audio))
     spectra = (frames.as_counts(np.abs(STFT.analyse(samples))) for samples in audio)
     return learn_templates(np.concatenate([part[:: -(-len(part) // share)].copy() for part in spectra]), count)
