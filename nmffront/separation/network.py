@@ -2,6 +2,9 @@
 
 import os
 
+# Otherwise onnxruntime, once imported, keeps a device id under HOME and reports its use to its makers.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+
 import numpy as np
 import onnxruntime
 

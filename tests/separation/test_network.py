@@ -1,3 +1,7 @@
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 
@@ -67,6 +71,13 @@ def test_a_damaged_network_is_named(tmp_path, graph):
     write_graph(tmp_path / "model.npz", graph)
     with pytest.raises(NmffrontError, match=r"model\.npz is damaged"):
         nmffront.load(tmp_path / "model.npz")
+
+
+def test_onnxruntime_keeps_no_telemetry(tmp_path):
+    """With telemetry on, it leaves a device id and a queue of events in the user's cache folder."""
+    script = "import nmffront; nmffront.load()([0.1] * 800, 16000)"
+    subprocess.run([sys.executable, "-c", script], env={"HOME": str(tmp_path), "PATH": os.environ["PATH"]}, check=True)
+    assert list(tmp_path.iterdir()) == []
 
 
 def test_everything_bundled_is_under_five_megabytes():
