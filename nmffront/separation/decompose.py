@@ -60,7 +60,7 @@ class Bank:
         pieces = (np.sqrt(bands.pool(power_of(spectrum))) * _TILT for spectrum in bands.stft.analyse_all(audio))
         self._magnitudes = np.concatenate([*pieces, np.zeros((SPAN, BANDS), np.float32)])
         starts = np.arange(0, len(self._magnitudes) - SPAN, _CANDIDATE_STRIDE)
-        self._starts = starts[self._magnitudes.any(axis=1)[starts]]
+        self._starts = starts[self._magnitudes.max(axis=1)[starts] > 0]
         self._keys = _keys(self._magnitudes, self._starts)
 
     def choose(self, queries: np.ndarray, count: int, passages: bool = False) -> np.ndarray:
