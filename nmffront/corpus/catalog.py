@@ -1,7 +1,6 @@
 """Building a catalog file from any sources of audio."""
 
 import logging
-import os
 import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -9,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
-from nmffront.corpus.sources import open_source
+from nmffront.corpus.sources import open_sources
 from nmffront.dsp.waveform import as_waveform
 from nmffront.errors import AudioError
 from nmffront.kaldi.recording import Clip
@@ -25,8 +24,7 @@ def build_catalog(
 ) -> Catalog:
     """Write a catalog in bounded memory. Unless `skip_bad`, unusable jingles are all named and nothing is written."""
     check_replaceable(path, "catalog")
-    sources = [sources] if isinstance(sources, str | os.PathLike) else sources
-    utterances = [utterance for source in sources for utterance in open_source(source)]
+    utterances = open_sources(sources)
     names: set[str] = set()
     faults = []
     with tempfile.TemporaryFile(dir=Path(path).parent) as spool:

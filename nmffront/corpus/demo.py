@@ -50,8 +50,11 @@ def run_demo(folder: Path) -> tuple[Quality, Quality]:
     extract_features(folder / "enhanced.wav", archive, Method("none"), progress=False).check()
     plot_separation(mixture.samples, result.speech, rate, folder / "spectrograms.png")
 
+    mfcc = Mfcc()
+    clean_cepstra = mfcc(mixture.speech, rate)
+
     def quality(samples: np.ndarray) -> Quality:
-        difference = Mfcc()(samples, rate) - Mfcc()(mixture.speech, rate)
+        difference = mfcc(samples, rate) - clean_cepstra
         distances = np.linalg.norm(difference - difference.mean(axis=0), axis=1)
         return Quality(si_sdr(samples, mixture.speech), float(distances.mean()))
 

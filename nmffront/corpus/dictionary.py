@@ -9,7 +9,7 @@ import numpy as np
 from tqdm import tqdm
 
 from nmffront.corpus.progress import warn
-from nmffront.corpus.sources import open_source
+from nmffront.corpus.sources import open_sources
 from nmffront.corpus.utterances import Utterance
 from nmffront.dsp.waveform import resample
 from nmffront.errors import AudioError, ParameterError, SkippedError
@@ -55,7 +55,7 @@ def draw_dictionary(
 def by_speaker(sources: Sequence[StrPath]) -> dict[str, list[Utterance]]:
     """By utt2spk, or else by subfolder."""
     groups: dict[str, list[Utterance]] = {}
-    for utterance in _utterances(sources):
+    for utterance in open_sources(sources):
         groups.setdefault(utterance.speaker or _subfolder(utterance) or _UNLABELLED, []).append(utterance)
     return groups
 
@@ -63,7 +63,7 @@ def by_speaker(sources: Sequence[StrPath]) -> dict[str, list[Utterance]]:
 def by_genre(sources: Sequence[StrPath]) -> dict[str, list[Utterance]]:
     """By subfolder, or else by the name up to its first underscore."""
     groups: dict[str, list[Utterance]] = {}
-    for track in _utterances(sources):
+    for track in open_sources(sources):
         prefix, underscore, _ = (track.relative_path.stem if track.relative_path else track.id).partition("_")
         groups.setdefault(_subfolder(track) or (underscore and prefix) or _UNLABELLED, []).append(track)
     return groups
@@ -84,11 +84,6 @@ def read_excerpt(utterance: Utterance, seconds: float, *, mix_down: bool = False
         warn(f"skipped {utterance.label}: it is silent")
         return samples[:0]
     return samples / samples.std()
-
-
-def _utterances(sources: Sequence[StrPath]) -> Iterator[Utterance]:
-    for source in [sources] if isinstance(sources, str) or not isinstance(sources, Sequence) else sources:
-        yield from open_source(source)
 
 
 def _subfolder(utterance: Utterance) -> str:

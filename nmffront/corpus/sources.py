@@ -57,6 +57,12 @@ def open_source(src: str | os.PathLike[str], *, channel: int | None = None) -> l
     return [utterance for part in load_source(src, channel=channel).parts() for utterance in part]
 
 
+def open_sources(sources: str | os.PathLike[str] | Iterable[str | os.PathLike[str]]) -> list[Utterance]:
+    """The utterances of one source, or of each of several in turn."""
+    several = [sources] if isinstance(sources, str | os.PathLike) else sources
+    return [utterance for source in several for utterance in open_source(source)]
+
+
 def load_source(src: str | os.PathLike[str], *, channel: int | None = None) -> Source:
     name, path = os.fspath(src), Path(src)
     if src == "-":

@@ -7,7 +7,9 @@ import sys
 from pathlib import Path
 
 import soundfile
-import soxr
+
+from nmffront.dsp.waveform import resample
+from nmffront.kaldi.tables import read_table, write_table
 
 RATE = 16000
 VALIDATION_SPEAKERS = {"1221", "1995", "4077", "8224"}
@@ -23,17 +25,13 @@ VALIDATION_TRACKS = {
 }
 
 
-def read_table(path: Path) -> dict[str, str]:
-    return dict(line.split(maxsplit=1) for line in path.read_text().splitlines())
-
-
 def copy_utterances(source: Path, target: Path, utterances: list[str]) -> None:
     target.mkdir(parents=True, exist_ok=True)
     for name in ("wav.scp", "utt2spk", "text"):
         if (source / name).exists():
             table = read_table(source / name)
-            values = {key: source / table[key] if name == "wav.scp" else table[key] for key in sorted(utterances)}
-            (target / name).write_text("".join(f"{key} {value}\n" for key, value in values.items()))
+            values = {key: source / table[key] if name == "wav.scp" else table[key] for key in utterances}
+            write_table(target / name, values)
 
 
 def split_speech(data: Path, out: Path) -> None:
@@ -64,7 +62,7 @@ def split_music(data: Path, games: Path, out: Path) -> None:
             continue
         audio, rate = soundfile.read(track, always_2d=True)
         minute = audio[VALIDATION_TRACKS[kind][track.stem] * rate :][: 60 * rate].mean(axis=1)
-        soundfile.write(out / kind / f"{track.stem}.wav", 0.7 * soxr.resample(minute, rate, RATE), RATE)
+        soundfile.write(out / kind / f"{track.stem}.wav", 0.7 * resample(minute, rate, RATE), RATE)
 
 
 def read_rows(path: Path) -> list[list[str]]:

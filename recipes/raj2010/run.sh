@@ -53,13 +53,7 @@ mix_genre() {
 }
 
 # corrupted OUT CLEAN GENRE RATIO
-corrupted() {
-  if [[ $4 == inf ]]; then
-    step "$1" subset_data "$2"
-  else
-    step "$1" mix_genre "$4" "$seed" "$2" "$exp/music" "$3"
-  fi
-}
+corrupted() { mixing_step "$1" "$2" "$4" mix_genre "$4" "$seed" "$2" "$exp/music" "$3"; }
 
 # Each of these leaves its set in a variable of its name.
 noisy() {

@@ -159,14 +159,17 @@ features() {
   [[ ! -f $1/wav.scp && -f $1/cmvn.scp ]] || step "$1/cmvn.scp" make_features "$1" "$mfcc_config"
 }
 
-# mixed OUT CLEAN MUSIC RATIO [OPTION...]: a copy of CLEAN where the ratio is infinite.
-mixed() {
-  if [[ $4 == inf ]]; then
+# mixing_step OUT CLEAN RATIO FUNCTION ARGUMENT...: a copy of CLEAN where the ratio is infinite, and else that step.
+mixing_step() {
+  if [[ $3 == inf ]]; then
     step "$1" subset_data "$2"
   else
-    step "$1" mix_set "--ratio=$4" "--seed=$seed" "${@:5}" "$2" "$3"
+    step "$1" "${@:4}"
   fi
 }
+
+# mixed OUT CLEAN MUSIC RATIO [OPTION...]
+mixed() { mixing_step "$1" "$2" "$4" mix_set "--ratio=$4" "--seed=$seed" "${@:5}" "$2" "$3"; }
 
 # trained MODEL DATA LANG [OPTION...]
 trained() {
